@@ -1,0 +1,8 @@
+import "vitest";
+
+declare module "vitest" {
+  interface ProvidedContext {
+    searchUrl: string;
+    kafkaBrokers: string;
+  }
+}
