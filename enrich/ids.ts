@@ -1,0 +1,47 @@
+/**
+ * An event's ID is an anchor and a distance from it. Each file's first timed records are its anchors: they make a
+ * chain of hashes that starts from the stream's label. So an ID depends on no folder, no earlier file and no read size.
+ */
+import { shortHash } from "../ingest/hash.ts";
+import type { LogRecord } from "../ingest/record.ts";
+
+const SCHEME = "1";
+/** Enough lines to tell apart two logs of one name that start in the same second. */
+const ANCHORS = 32;
+const REMEMBERED_FILES = 16;
+
+export interface IdState {
+  anchor: string;
+  anchorAt: number;
+  anchorsLeft: number;
+  /** Where files start that no record has reached yet. */
+  boundaries: number[];
+  /** The first anchors of the latest files. */
+  firsts: string[];
+}
+
+export const newIds = (): IdState => ({ anchor: "", anchorAt: 0, anchorsLeft: ANCHORS, boundaries: [], firsts: [] });
+
+export function firstLine({ stamp, text }: LogRecord): string {
+  const end = text.indexOf("\n");
+  return `${stamp ?? ""} ${text.slice(0, Math.min(end < 0 ? text.length : end, 300))}`;
+}
+
+export function nextId(state: IdState, label: string, record: LogRecord, timed: boolean): string {
+  while (state.boundaries.length > 0 && record.start >= state.boundaries[0]!) {
+    state.boundaries.shift();
+    state.anchorsLeft = ANCHORS;
+  }
+  if (timed && state.anchorsLeft > 0) {
+    const line = firstLine(record);
+    const first = state.anchorsLeft-- === ANCHORS ? shortHash(label + line) : undefined;
+    // Two files of one stream may begin with the same line.
+    state.anchor = first && !state.firsts.includes(first) ? first : shortHash(state.anchor + line);
+    state.anchorAt = record.start;
+    if (first) state.firsts = [...state.firsts.slice(1 - REMEMBERED_FILES), first];
+  }
+  return `${SCHEME}${state.anchor}${(record.start - state.anchorAt).toString(36)}`;
+}
+
+/** For a driver's opening lines, which are the same in every run but for the application that they lead to. */
+export const saltedId = (id: string, salt: string): string => `${SCHEME}${shortHash(id + salt)}0`;

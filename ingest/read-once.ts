@@ -1,0 +1,56 @@
+import { statSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { Discovery, type Found } from "./discovery.ts";
+import { type FileCursor, FileSource } from "./file-source.ts";
+import { type Reading, reportSourceError } from "./reading.ts";
+
+const STREAMS_AT_ONCE = 500;
+const COMMIT_MS = 5000;
+const TURN_BYTES = 4 * 1024 * 1024;
+
+/** Reads stored logs to their ends. `onTotal` learns their size on disk before the reading starts. */
+export async function readOnce(
+  inputs: readonly string[],
+  reading: Reading,
+  onTotal?: (bytes: number) => void,
+): Promise<void> {
+  const { outlet, signal, tally } = reading;
+  const streams: Found[] = [];
+  const discovery = new Discovery(reading, (found) => streams.push(found));
+  await discovery.add(inputs);
+  if (onTotal) {
+    const files = streams.flatMap(
+      ({ path }) => discovery.folders.list(dirname(path)).streams.get(basename(path)) ?? [],
+    );
+    onTotal(files.reduce((sum, { path }) => sum + (statSync(path, { throwIfNoEntry: false })?.size ?? 0), 0));
+  }
+
+  let committedAt = Date.now();
+  for (let from = 0; from < streams.length && !signal.aborted; from += STREAMS_AT_ONCE) {
+    const group = streams.slice(from, from + STREAMS_AT_ONCE);
+    const feeds = await outlet.open<FileCursor>(group.map(({ path }) => `file:${path}`));
+    for (const [index, found] of group.entries()) {
+      const source = new FileSource(found.path, found.place, feeds[index]!, discovery.folders, reading);
+      try {
+        while (!signal.aborted) {
+          const { atEnd } = await source.read(TURN_BYTES);
+          if (atEnd) {
+            source.settle();
+            tally.streams++;
+            break;
+          }
+          if (Date.now() - committedAt < COMMIT_MS) continue;
+          await outlet.commit();
+          committedAt = Date.now();
+        }
+      } catch (error) {
+        reportSourceError(error, found, reading);
+      } finally {
+        source.close();
+        source.feed.release();
+      }
+    }
+    await outlet.commit();
+    committedAt = Date.now();
+  }
+}
