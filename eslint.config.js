@@ -3,7 +3,7 @@ import globals from "globals";
 import ts from "typescript-eslint";
 
 export default ts.config(
-  { ignores: ["dist", "test/corpus", "examples/hang-http-3.5"] },
+  { ignores: ["dist*", "test/corpus", "examples/hang-http-3.5"] },
   js.configs.recommended,
   ts.configs.recommended,
   {

@@ -7,7 +7,10 @@ function areLinked(orphan: SessionFact, other: SessionFact): boolean {
   return Object.entries(orphan.links).some(([link, time]) => {
     const theirs = other.links[link];
     // Hosts and ports get reused, so both must have logged a block manager at the same moment.
-    return theirs !== undefined && (time === 0 || zoneDifference(time - theirs) !== undefined);
+    if (theirs === undefined) return false;
+    return time === 0
+      ? other.stream !== orphan.stream && !orphan.tasks.started
+      : zoneDifference(time - theirs) !== undefined;
   });
 }
 

@@ -1,5 +1,5 @@
 /** What to do about a stack. */
-import { COMPUTING, type Series } from "./series.ts";
+import { isComputing, type Series } from "./series.ts";
 
 const atLeast = (version: string | undefined, major: number, minor: number): boolean | undefined => {
   const [own, sub] = (version ?? "").split(".").map((part) => parseInt(part));
@@ -73,7 +73,12 @@ export function howToGetDumps(version: string | undefined): string {
   return `To see where Python tasks are, ${python}. For JVM code, send the executor \`kill -QUIT\` three times and ingest its stdout.`;
 }
 
-export function adviceFor({ key, wait, runtime, site }: Series, version: string | undefined): string[] {
+export function adviceFor(series: Series, version: string | undefined): string[] {
+  const { wait, runtime, site, motion } = series;
+  if (isComputing(series))
+    return [
+      "It is working, so this looks like skew. Compare its partition's size with the others', then repartition or salt the key.",
+    ];
   const through = site["stack.through"];
   const isPython = runtime === "python";
   const net = isPython ? [safetyNet(version)] : [];
@@ -104,9 +109,10 @@ export function adviceFor({ key, wait, runtime, site }: Series, version: string 
     case "python-worker":
       return [`The JVM is only waiting for its Python worker. ${howToGetDumps(version)}`];
     default:
-      return key === COMPUTING || !isPython
+      return motion
         ? [
-            "It is working, so this looks like skew. Compare its partition's size with the others', then repartition or salt the key.",
+            "The call on this line blocks outside Python. Give it a timeout, or run it under a watchdog such as signal.alarm.",
+            ...net,
           ]
         : [
             "Plain dumps can't see into a native call such as time.sleep(), a database driver or a long computation. `sparktail probe` shows whether it is using CPU and moving.",

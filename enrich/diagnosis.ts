@@ -40,7 +40,7 @@ export function diagnose({ timeline, spans, stages }: Evidence, stuckAfter: numb
   for (const span of spans.filter((each) => isLong(each, stuckAfter))) {
     const stage = stages.get(stageKey(span.task));
     const match = matcher.match(span);
-    const incident = stage && judgeTask(span, stage, match, version);
+    const incident = stage && judgeTask(span, stage, match, stuckAfter, version);
     if (incident) incidents.push(incident);
     else if (span.running && !stage?.finished && !match) unjudged.push(span);
   }

@@ -11,6 +11,8 @@ export interface SessionFact extends Identity {
   format: typeof FACT_FORMAT;
   key: string;
   run: string;
+  /** The same for the sessions of one stream. */
+  stream: string;
   /** Characters of the stream read so far. A fact with more replaces one with less. */
   progress: number;
   /** Its first and last signs of life; 0 if it has no times. */

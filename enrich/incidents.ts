@@ -5,7 +5,7 @@ import { adviceFor, howToGetDumps } from "./advice.ts";
 import { iso } from "./event.ts";
 import type { SessionFact } from "./facts.ts";
 import type { Match } from "./matching.ts";
-import { COMPUTING, ENOUGH_DUMPS, pidOf, type Series } from "./series.ts";
+import { ENOUGH_DUMPS, isComputing, pidOf, type Series } from "./series.ts";
 import type { Span } from "./timeline.ts";
 import { isWaiting } from "./waits.ts";
 import { formatDuration, plural, stackName, taskName } from "./wording.ts";
@@ -24,8 +24,16 @@ const OUTLIER_FACTOR = 5;
 export const findingOf = (incident: Doc<"incidents">): string =>
   `${incident.verdict} ${incident["stack.fingerprint"] ?? incident["evidence.sites"]} ${incident["stack.site.line"]}`;
 
-const describeStack = ({ key, site, wait, runtime }: Series): string =>
-  stackName(site, wait, key === COMPUTING || runtime === "jvm" ? "computing" : "on the same line");
+const describeStack = (series: Series): string =>
+  stackName(
+    series.site,
+    series.wait,
+    isComputing(series) ? "computing" : series.motion?.asleepMs ? "blocked in a native call" : "on the same line",
+  );
+
+/** The probe has seen it not run at all, for as long as the threshold. */
+const isProvenStuck = ({ motion }: Series, stuckAfter: number): boolean =>
+  motion !== undefined && !motion.busy && motion.asleepMs >= stuckAfter;
 
 function evidenceOf(
   all: Series[],
@@ -49,7 +57,7 @@ function evidenceOf(
       ? Math.min(series.count, Math.floor(within / series.interval) + 1)
       : series.count;
   return [
-    `${sites[0]}, in ${plural(dumps, "dump")}${pid === undefined ? "" : ` of PID ${pid}`}`,
+    `${sites[0]}, in ${plural(dumps, "dump")}${pid === undefined ? "" : ` of PID ${pid}`}${series.motion?.asleepMs ? `; it has not run for ${formatDuration(series.motion.asleepMs)}` : ""}`,
     {
       ...series.site,
       "stack.runtime": series.runtime,
@@ -83,6 +91,7 @@ export function judgeTask(
   span: Span,
   stage: StageStats,
   match: Match | undefined,
+  stuckAfter: number,
   version: string | undefined,
 ): Doc<"incidents"> | undefined {
   const { "spark.stage.tasks": _, ...task } = span.task;
@@ -90,15 +99,19 @@ export function judgeTask(
   const { siblings, finished, median } = compareWithSiblings(span, stage);
   const slow = median !== undefined && duration >= OUTLIER_FACTOR * median;
   const outlier = slow && finished >= siblings / 2;
-  const waiting = match?.sure === true && match.series.every(({ wait }) => isWaiting(wait));
-  const stuck = outlier && waiting;
-  if (!outlier && !(waiting && (slow || median === undefined))) return undefined;
+  const waiting = match?.sure === true && match.series.every(({ wait, motion }) => isWaiting(wait) && !motion?.busy);
+  const [first] = match?.series ?? [];
+  // The probe has seen it move.
+  if (first?.motion && first.motion.stillMs < stuckAfter) return undefined;
+  const stuck = (first !== undefined && isProvenStuck(first, stuckAfter)) || (outlier && waiting);
+  if (!stuck && !outlier && !(waiting && (slow || median === undefined))) return undefined;
 
   // Such a task's time runs on until the driver notices, or it merely started late.
   const reason = task.reason ?? "";
   const lostRace = reason.includes("another attempt succeeded") || reason.startsWith("TaskCommitDenied");
   if (lostRace && (task["spark.task.attempt"] !== 0 || !stuck)) return undefined;
-  const seenToEnd = stuck && match.series.some(({ first, last }) => last - Math.max(first, span.start) >= duration / 2);
+  const seenToEnd =
+    stuck && match!.series.some(({ first, last }) => last - Math.max(first, span.start) >= duration / 2);
   if (reason.startsWith("ExecutorLostFailure") && !seenToEnd) return undefined;
 
   const state = span.presumedEnd ? "killed" : task.state!;
@@ -128,6 +141,8 @@ export function judgeTask(
   };
 }
 
+const lengthOf = ({ first, last, motion }: Series): number => motion?.stillMs ?? last - first;
+
 /** For a session whose tasks are unknown, or a driver: each wait that has lasted. */
 export function judgeProcess(
   session: SessionFact,
@@ -135,33 +150,40 @@ export function judgeProcess(
   runEnded: boolean,
   version: string | undefined,
 ): Doc<"incidents">[] {
-  const lasting = session.series.filter(
-    ({ count, first, last, wait, tid }) =>
-      count >= ENOUGH_DUMPS &&
-      last - first >= stuckAfter &&
-      isWaiting(wait) &&
-      (tid === undefined || session.role !== "driver"),
-  );
+  const lasting = session.series.filter((series) => {
+    const { count, wait, motion } = series;
+    return (
+      isProvenStuck(series, stuckAfter) ||
+      (count >= ENOUGH_DUMPS && lengthOf(series) >= stuckAfter && isWaiting(wait) && !motion?.busy)
+    );
+  });
   const inPython = lasting.some(({ runtime }) => runtime === "python");
   return lasting
     .filter(({ wait }) => wait !== "python-worker" || !inPython)
     .map((series) => {
-      const duration = series.last - series.first;
+      const duration = lengthOf(series);
+      const start = series.last - duration;
+      const proven = isProvenStuck(series, stuckAfter);
       const running = series.closed === undefined && session.ended === undefined && !runEnded;
       const [words, evidence] = evidenceOf([series], version, duration);
-      const who = { "spark.role": session.role, "spark.executor.id": session.executor, "spark.task.id": series.tid };
-      const why = session.role === "driver" ? "" : "; the logs have no task starts to compare it with";
+      const who = {
+        "spark.role": session.role,
+        "spark.executor.id": session.executor,
+        "spark.task.id": series.tid,
+        "spark.stage.id": series.stage,
+      };
+      const why = session.role === "driver" || proven ? "" : "; the logs have no task starts to compare it with";
       return {
         "event.id": `${session.run}/${shortHash(`${session.executor}${series.holder}${series.key}${series.first}`)}`,
-        "@timestamp": iso(series.first),
+        "@timestamp": iso(start),
         "spark.run.id": session.run,
         "spark.app.id": session.app,
         "spark.session": session.key,
         ...who,
         ...evidence,
-        verdict: "suspect",
+        verdict: proven ? "stuck" : "suspect",
         state: running ? "running" : "finished",
-        "event.start": iso(series.first),
+        "event.start": iso(start),
         "event.end": running ? undefined : iso(series.last),
         duration_ms: duration,
         summary: `${taskName(who)}, unchanged for ${formatDuration(duration)}${running ? " so far" : ""}${why}\n${words}`,

@@ -42,7 +42,14 @@ export class Matcher {
     const python = stated.findLast(({ runtime }) => runtime === "python");
     const jvm = stated.findLast(({ runtime }) => runtime === "jvm");
     const exact = (series: Series): Match => ({ series: [series], sure: series.count >= ENOUGH_DUMPS });
-    if (python) return exact(python);
+    // A hang that timed out, after which the task went on to its end, is still what that task is about.
+    const hung = span.running
+      ? []
+      : this.series.filter(({ tid, motion }) => tid === span.tid && motion && !motion.busy);
+    const longest = [...hung, ...(python ? [python] : [])].sort(
+      (a, b) => (b.motion?.asleepMs ?? 0) - (a.motion?.asleepMs ?? 0),
+    )[0];
+    if (longest) return exact(longest);
     // A JVM thread that waits for Python says only that the answer is in the worker.
     if (jvm && jvm.wait !== "python-worker" && isWaiting(jvm.wait)) return exact(jvm);
     return this.matchAnonymous(span) ?? (jvm && { ...exact(jvm), sure: false });
@@ -69,10 +76,14 @@ export class Matcher {
         ? owner.tid
         : undefined;
     };
-    const owns = (tid: number): Series[] => steady.filter((series) => ownerOf(series) === tid);
+    const owns = (tid: number): Series[] => {
+      const claims = steady.filter((series) => ownerOf(series) === tid);
+      const sole = claims.filter(({ owner }) => owner!.alongside.length === 1);
+      return sole.length > 0 ? sole : claims;
+    };
 
     const taken = rivals.filter(({ tid }) => owns(tid).length === 1);
-    const open = steady.filter((series) => !taken.some(({ tid }) => ownerOf(series) === tid));
+    const open = steady.filter((series) => !taken.some(({ tid }) => owns(tid)[0] === series));
     const own = owns(span.tid);
     const waits = (own.length === 1 ? own : open).filter(({ wait }) => isWaiting(wait));
     const contenders = own.length === 1 ? [] : rivals.filter((rival) => !taken.includes(rival));
@@ -81,7 +92,9 @@ export class Matcher {
     if (places === 0) {
       const unchanged = (own.length === 1 ? own : open).filter(({ wait }) => wait === "none");
       const brief = here.filter(({ key, count }) => key !== COMPUTING && count < ENOUGH_DUMPS);
-      const series = unchanged.length > 0 ? unchanged : computing ? [computing] : brief;
+      // A loop that computes can be caught on one line a few times running.
+      const lasting = unchanged.filter(({ count }) => 2 * count >= (computing?.count ?? 0));
+      const series = lasting.length > 0 ? lasting : computing ? [computing] : brief;
       return series.length > 0 ? { series, sure: false } : undefined;
     }
     // Short tasks that come and go can keep up a wait between them, while this one is the worker that computes.

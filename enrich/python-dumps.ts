@@ -11,7 +11,7 @@ import { candidatesAt, type TasksState } from "./tasks.ts";
 import { readPythonThread, threadFields } from "./threads.ts";
 import type { Traces } from "./traces.ts";
 
-interface Member {
+export interface Member {
   event: LogEvent;
   sighting: Sighting;
   isMain: boolean;
@@ -31,10 +31,12 @@ export interface PythonDumpsState {
   group?: Group;
   /** Something was torn since the last whole dump, so a thread of the next may be missing. */
   afterTear?: boolean;
+  /** The latest torn text. If a timed record cut it off, it was written at that time. */
+  cutOff?: LogEvent;
   cadence: CadenceState;
   pairing: PairingState;
   /** Sightings with no time, which wait for the next stamp to show what tasks were old enough to make them. */
-  unbounded: { key: string; tasks: [tid: number, start: number, end: number | null][] }[];
+  unbounded: { key: string; tasks: [tid: number, start: number][] }[];
 }
 
 export const newPythonDumps = (): PythonDumpsState => ({
@@ -70,16 +72,20 @@ export class PythonDumps {
 
   /** A record has given the time. */
   tick(time: number): void {
+    if (this.state.cutOff) this.state.cutOff.time = time;
+    this.releaseCutOff();
     this.pairing.tick(time);
     if (this.state.unbounded.length > 0) this.bound(time);
   }
 
   /** Some record other than a thread has come. */
   interrupt(): void {
+    this.releaseCutOff();
     if (this.state.group?.pid !== undefined) this.closeGroup();
   }
 
   flush(): void {
+    this.releaseCutOff();
     this.closeGroup();
     this.pairing.close();
     this.bound(Infinity);
@@ -115,6 +121,7 @@ export class PythonDumps {
     const details = Object.assign(event.details!, threadFields(thread, "python"));
     event.thread = thread.name;
     if (thread.torn) return this.torn(event);
+    this.releaseCutOff();
 
     const group = (this.state.group ??= { members: [] });
     const { trace, wait, isMain, awaitsThread } = thread;
@@ -145,7 +152,13 @@ export class PythonDumps {
     this.closeGroup();
     this.state.afterTear = true;
     excuse(context.series, this.workers());
-    context.emit(event);
+    this.releaseCutOff();
+    this.state.cutOff = event;
+  }
+
+  private releaseCutOff(): void {
+    if (this.state.cutOff) this.context.emit(this.state.cutOff);
+    this.state.cutOff = undefined;
   }
 
   private workers(): number {
@@ -172,16 +185,17 @@ export class PythonDumps {
     }
 
     const series = main && this.count(main, group);
+    const running = candidates.filter(({ state }) => state === "running");
     if (series && group.counted) {
       if (state.unbounded.length >= MAX_UNBOUNDED) state.unbounded.pop();
       state.unbounded.push({
         key: series.key,
-        tasks: candidates.map(({ id, start, end }) => [id, start ?? 0, end ?? null]),
+        tasks: running.map(({ id, start }) => [id, start ?? 0]),
       });
     } else if (series) {
       narrow(
         series,
-        candidates.map(({ id }) => id),
+        running.map(({ id }) => id),
       );
     }
     if (main && group.id === undefined) this.pairing.dump(events, series?.key);
@@ -214,9 +228,7 @@ export class PythonDumps {
     const { unbounded, cadence } = this.state;
     for (const { key, tasks } of unbounded.splice(0)) {
       const series = this.context.series.findLast((each) => each.key === key);
-      const old = tasks.filter(
-        ([, start, end]) => start + cadence.interval! < Math.min(end ?? time, time) + ROUNDING_MS,
-      );
+      const old = tasks.filter(([, start]) => start + cadence.interval! < time + ROUNDING_MS);
       if (series)
         narrow(
           series,
@@ -227,7 +239,7 @@ export class PythonDumps {
 }
 
 /** What holds the worker up: its main thread or, if that waits for a future, the threads that work on it. */
-function blockingStack(main: Member, members: readonly Member[]): Sighting {
+export function blockingStack<M extends Omit<Member, "event">>(main: M, members: readonly M[]): Sighting {
   const helpers = members
     .filter((member) => member !== main && member.sighting.wait !== "idle")
     .map(({ sighting }) => sighting);

@@ -12,6 +12,10 @@ export interface SchedulerState {
   taskSets: Record<string, { job?: number; tasks: number }>;
   /** Each block manager that driver and executor both log, and when. */
   links: Record<string, number>;
+  /** The host and port of the driver's own block manager. */
+  ownManager?: string;
+  /** Its SparkContext has stopped. */
+  stopped?: boolean;
   /** When the process began to shut down. */
   ended?: number;
   /** The last thing that the driver did went wrong. */
@@ -121,6 +125,10 @@ const HANDLERS: [message: RegExp, handle: Handler][] = [
       return { "spark.job.id": job, "spark.stage.id": Number(stage) };
     },
   ],
+  [
+    /^Initialized BlockManager: BlockManagerId\(driver, ([^,]+, \d+)/,
+    (state, [, own]) => void (state.ownManager = own),
+  ],
   [/^Removed TaskSet (\d+\.\d+)/, (state, [, set]) => void delete state.taskSets[set!]],
   [
     /^(?:Result|ShuffleMap)Stage (\d+) \(.*?\) (?:finished|failed) in /,
@@ -152,7 +160,10 @@ const HANDLERS: [message: RegExp, handle: Handler][] = [
   ],
   [
     /^(?:Invoking stop\(\) from|Successfully stopped SparkContext|Driver commanded a shutdown|RECEIVED SIGNAL TERM|Shutdown hook called|Executor self-exiting)/,
-    (state, _, time) => void (state.ended ??= time),
+    (state, [said], time) => {
+      state.ended ??= time;
+      state.stopped ||= said.startsWith("Successfully");
+    },
   ],
 ];
 

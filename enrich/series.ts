@@ -3,6 +3,15 @@ import type { Runtime } from "./frames.ts";
 import type { SiteFields } from "./traces.ts";
 import type { Wait } from "./waits.ts";
 
+/** What the probe measures. */
+export interface Motion {
+  /** For how long it has been in the very same calls, and for how long it has not run at all. */
+  stillMs: number;
+  asleepMs: number;
+  /** It, or what it waits for, is using CPU. */
+  busy: boolean;
+}
+
 export interface Sighting {
   /** Equal for exactly the same stack. */
   key: string;
@@ -15,6 +24,8 @@ export interface Sighting {
   holder?: string;
   tid?: number;
   pid?: number;
+  stage?: number;
+  motion?: Motion;
   /** Between one worker's dumps. */
   interval?: number;
   /** Its time was counted from intervals, not read. */
@@ -29,16 +40,19 @@ export interface Series extends Sighting {
   closed?: number;
   /** How many workers showed it, from each time on. Tearing makes this a fraction. */
   workers: [from: number, count: number][];
-  /** The only task that could have made all its sightings, and the others that were running when that became so. */
+  /** The only task that could have made all its sightings, and those that could have made the first. */
   owner?: { tid: number; alongside: number[] };
   /** The PIDs whose headers came right before it. */
   votes?: Record<number, number>;
-  tracking?: { missed: number; times: number[]; possible?: number[] };
+  tracking?: { missed: number; times: number[]; possible?: number[]; atFirst?: number[] };
 }
 
 /** All stacks that wait for nothing count towards this one too, as a computing worker's stack keeps changing. */
 export const COMPUTING = "computing";
 export const ENOUGH_DUMPS = 3;
+
+export const isComputing = ({ key, runtime, wait, motion }: Series): boolean =>
+  motion?.busy ?? (wait === "none" && (key === COMPUTING || runtime === "jvm"));
 
 const MAX_SERIES = 300;
 const ROUNDS = 4;
@@ -112,9 +126,9 @@ export function narrow(series: Series, eligible: number[]): void {
   const { tracking } = series;
   if (!tracking || eligible.length === 0) return;
   const possible = tracking.possible?.filter((tid) => eligible.includes(tid)) ?? [];
-  if (possible.length === 0) series.owner = undefined;
+  if (possible.length === 0) [series.owner, tracking.atFirst] = [undefined, eligible];
   tracking.possible = possible.length > 0 ? possible : eligible;
-  if (tracking.possible.length === 1) series.owner ??= { tid: tracking.possible[0]!, alongside: eligible };
+  if (tracking.possible.length === 1) series.owner ??= { tid: tracking.possible[0]!, alongside: tracking.atFirst! };
 }
 
 /** A header is not always next to its dump, so it takes many rounds that agree. */

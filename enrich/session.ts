@@ -1,5 +1,6 @@
 /** Turns the records of one Spark session in one stream into events, task rows and a fact. */
 import type { Doc, Fields } from "../index-templates/fields.ts";
+import { PROBE_HEADER, PROBE_THREAD } from "../ingest/grammar.ts";
 import type { LogRecord } from "../ingest/record.ts";
 import { candidateFields } from "./attribution.ts";
 import type { ClockState } from "./clock.ts";
@@ -9,6 +10,7 @@ import { describeException } from "./exceptions.ts";
 import type { SessionFact, Versioned } from "./facts.ts";
 import type { Identity } from "./identity.ts";
 import { describeJvmThread, type JvmDumpsState } from "./jvm-dumps.ts";
+import { describeProbeHeader, describeProbeThread, type ProbeDumpsState } from "./probe-dumps.ts";
 import { type DumpContext, newPythonDumps, PythonDumps, type PythonDumpsState } from "./python-dumps.ts";
 import { newScheduler, observe, observeTask, type SchedulerState } from "./scheduler.ts";
 import type { Series } from "./series.ts";
@@ -26,6 +28,7 @@ export interface SessionState {
   series: Series[];
   python: PythonDumpsState;
   jvm: JvmDumpsState;
+  probe: ProbeDumpsState;
 }
 
 export const newSession = (): SessionState => ({
@@ -36,6 +39,7 @@ export const newSession = (): SessionState => ({
   series: [],
   python: newPythonDumps(),
   jvm: {},
+  probe: {},
 });
 
 /** Threads log a little out of order. A longer step back is another clock, and the latest one counts. */
@@ -67,9 +71,11 @@ export class Session {
       this.describeMessage(record, event);
     } else {
       event.details ??= {};
-      if (kind === "python-thread") return this.python.thread(record, event);
+      const isProbe = kind === "python-thread" && PROBE_THREAD.test(record.text);
+      if (kind === "python-thread" && !isProbe) return this.python.thread(record, event);
       if (kind === "debris") return this.python.torn(event);
       if (kind === "dump-header") this.describeHeader(record, event);
+      else if (isProbe) describeProbeThread(this.state.probe, record, event, this.context);
       else describeJvmThread(this.state.jvm, record, event, this.context);
       if (record.text.startsWith("Found one")) event.details["spark.condition"] = conditionOf(record.text);
     }
@@ -121,6 +127,7 @@ export class Session {
       this.state.jvm.id = event.id;
       return;
     }
+    if (PROBE_HEADER.test(record.text)) return describeProbeHeader(this.state.probe, record, event, this.context);
     const estimate = this.python.header(record, event);
     if (estimate !== undefined) event.time = this.clock.now = estimate;
   }

@@ -1,6 +1,6 @@
 /** One stream from clean text to documents. Pure: no I/O, no clock, and all its state is plain JSON. */
 import type { Doc, Fields } from "../index-templates/fields.ts";
-import { TIMED_HEADER } from "../ingest/grammar.ts";
+import { PROBE_HEADER, TIMED_HEADER } from "../ingest/grammar.ts";
 import { shortHash } from "../ingest/hash.ts";
 import type { Heads } from "../ingest/heads.ts";
 import { LEVEL } from "../ingest/pattern.ts";
@@ -12,6 +12,7 @@ import { iso, type LogEvent } from "./event.ts";
 import { FACT_FORMAT, type SessionFact, type Versioned } from "./facts.ts";
 import { identify, type Identity, isAnotherSession, runId } from "./identity.ts";
 import { firstLine, type IdState, newIds, nextId, saltedId } from "./ids.ts";
+import { showsRestart } from "./restarts.ts";
 import { newSession, Session, type SessionState } from "./session.ts";
 import type { Traces } from "./traces.ts";
 
@@ -84,7 +85,7 @@ const newOutput = (): Output => ({ events: [], tasks: [], facts: [], moves: [], 
 
 function stampOf({ kind, stamp, text }: LogRecord): string | undefined {
   if (kind !== "dump-header") return stamp;
-  return TIMED_HEADER.exec(text)?.[1] ?? /^[\d-]{10} [\d:]{8}/.exec(text)?.[0];
+  return (TIMED_HEADER.exec(text) ?? PROBE_HEADER.exec(text))?.[1] ?? /^[\d-]{10} [\d:]{8}/.exec(text)?.[0];
 }
 
 export class SparkStream {
@@ -169,6 +170,8 @@ export class SparkStream {
     const { state } = this;
     const news = identify(record.text);
     if (news) this.learn(news);
+    else if (state.session.said.role === "driver" && showsRestart(state.session.scheduler, record.text))
+      this.nextSession("driver");
     if (state.session.origin) return this.enrich(record);
 
     state.prelude.push(record);
@@ -182,15 +185,20 @@ export class SparkStream {
     if (identified || full) this.endPrelude();
   }
 
+  private nextSession(role: Identity["role"]): void {
+    const { state } = this;
+    state.session.scheduler.ended ??= state.session.lastSeen || undefined;
+    this.closeSession(true);
+    state.session = newSession();
+    state.session.said.role = role;
+    state.adopted = undefined;
+    this.session = this.openSession();
+  }
+
   private learn(news: Identity): void {
     const { state } = this;
-    if (isAnotherSession(state.session.said, news, state.session.scheduler.tasks.started > 0)) {
-      state.session.scheduler.ended ??= state.session.lastSeen || undefined;
-      this.closeSession(true);
-      state.session = newSession();
-      state.adopted = undefined;
-      this.session = this.openSession();
-    }
+    if (isAnotherSession(state.session.said, news, state.session.scheduler.tasks.started > 0))
+      this.nextSession(undefined);
     const { said, origin } = state.session;
     for (const [key, value] of Object.entries(news))
       Object.assign(said, { [key]: said[key as keyof Identity] ?? value });
@@ -297,6 +305,7 @@ export class SparkStream {
       app: origin["spark.app.id"],
       role: origin["spark.role"] as Identity["role"],
       executor: origin["spark.executor.id"],
+      stream: shortHash(place.label),
       progress: reassembly.position,
       links: place.process ? { ...evidence.links, [`process ${place.process}`]: 0 } : evidence.links,
       complete,

@@ -42,11 +42,11 @@ const task = {
   "spark.task.id": field("long", "The TID"),
   "spark.task.index": field("long", "Index in the task set, which is not always the partition"),
   "spark.task.attempt": field("long", "Task attempt"),
+  "spark.task.partition": field("long", "Partition"),
 };
 
 const attempt = {
   "spark.app.name": field("keyword", "The application's name"),
-  "spark.task.partition": field("long", "Partition"),
   state: field("keyword", "`running`, `finished`, `failed` or `killed`"),
   reason: field("keyword", "Why it failed or was killed"),
   "event.start": field("date", "When it started"),

@@ -38,6 +38,10 @@ export const JVM_THREAD =
   /^(?:"([^\n]{0,1000}?)" +(?:#\d|daemon |(?:os_)?prio=|[Ii]d=\d)|\d+[ \t]([^\n]{1,300}?)[ \t](?:RUNNABLE|(?:TIMED_)?WAITING|BLOCKED)\b)/;
 // === Thread dump at 20250601_100501 (PID: 4711) ===
 export const TIMED_HEADER = /^=== Thread dump at (.+?) \(PID:? (\d+)\) ===/;
+// === sparktail probe v1 at 2025-06-01T10:05:01.250Z (pid=4711 tid=41 …) ===
+export const PROBE_HEADER = /^=== sparktail probe v1 at (\S+)/;
+// Probe thread "MainThread" (pid=4711 tid=41 …), most recent call first:
+export const PROBE_THREAD = /^Probe thread "/;
 // Timeout (0:00:30)!
 export const INTERVAL_HEADER = /^Timeout \((\d+):(\d\d):([\d.]+)\)!/;
 // Process 4711: python -m pyspark.daemon
@@ -80,9 +84,10 @@ const start = (starts: RecordKind, phase: Phase): Step => ({ starts, phase });
 function dumpStart(line: string): Step | undefined {
   if (PYTHON_THREAD.test(line)) return start("python-thread", "python-thread");
   if (JVM_THREAD.test(line)) return start("jvm-thread", "jvm-thread");
-  if (TIMED_HEADER.test(line) || INTERVAL_HEADER.test(line)) return start("dump-header", "closed");
+  if (TIMED_HEADER.test(line) || PROBE_HEADER.test(line) || INTERVAL_HEADER.test(line))
+    return start("dump-header", "closed");
   if (PROCESS_HEADER.test(line)) return start("dump-header", "jvm-header");
-  if (LISTED_THREAD.test(line)) return start("python-thread", "listed-thread");
+  if (LISTED_THREAD.test(line) || PROBE_THREAD.test(line)) return start("python-thread", "listed-thread");
   if (line.startsWith("Full thread dump ")) return start("dump-header", "jvm-header");
   if (line.startsWith("Found one Java-level deadlock")) return start("jvm-thread", "deadlock");
   return undefined;

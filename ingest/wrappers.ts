@@ -31,6 +31,8 @@ const AIRFLOW =
 export interface RelayState {
   /** The last relayed line was a traceback's frame or its source. */
   inFrame?: boolean;
+  /** The latest dump is the probe's, whose frames have source lines too. */
+  inProbe?: boolean;
 }
 
 export function stripRelays(text: string, state: RelayState): string {
@@ -50,11 +52,15 @@ const ERROR_LINE = /^(?:[\w.]+\.)?[A-Z]\w*(?:: |:?$)|^[\w.]+(?:Error|Exception)\
 function indent(line: string, state: RelayState): string {
   const { inFrame } = state;
   state.inFrame = undefined;
+  if (/most recent call first|^=== /.test(line)) {
+    state.inProbe = line.startsWith("Probe thread");
+    return line;
+  }
   if (/^(?:at \S+\(|\.\.\. \d+ (?:more|common)|Suppressed: |- (?:locked|waiting|parking) )/.test(line))
     return `\t${line}`;
   if (line.startsWith("java.lang.Thread.State: ")) return `   ${line}`;
   if (/^File "[^"]*", line -?\d+/.test(line)) {
-    if (!/line \d+ in /.test(line)) state.inFrame = true;
+    state.inFrame = state.inProbe || !/line \d+ in /.test(line);
     return `  ${line}`;
   }
   if (/^\| {1,3}File "|^\+ Exception Group|^\+-|^\||^An exception was thrown from|^\[Previous line/.test(line))

@@ -76,7 +76,7 @@ export function define(command: Command): void {
           flagFilters(options),
           inRange(options),
         );
-        const query: Query<"events"> = { where, sort: ["@timestamp", "event.sequence"] };
+        const query: Query<"events"> = { where, sort: ["@timestamp", "spark.session", "event.sequence"] };
         let shown = 0;
         const show = (events: Doc<"events">[]): Promise<void> => {
           shown += events.length;

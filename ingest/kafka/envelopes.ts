@@ -95,7 +95,8 @@ export function readEnvelope({ key, value }: Incoming): Envelope {
       : (name ?? "kafka"));
   return {
     shipper: shipperOf(json),
-    source: `${host ?? ""} ${pod ?? ""} ${where} ${stream}`,
+    // With no host, a key that is built on the path can still tell apart two machines' files.
+    source: `${host ?? (name?.includes(where) ? name : "")} ${pod ?? ""} ${where} ${stream}`,
     place: () => ({ ...placeOf(where, stream), ...podIds(json) }),
     text: line.replace(/\n$/, ""),
     partial: json._p === "P" || json.logtag === "P",
