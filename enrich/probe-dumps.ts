@@ -88,12 +88,12 @@ export function describeProbeThread(
 
   const dump = state.dump?.pid === values.pid ? state.dump : undefined;
   details["stack.dump.id"] = dump?.id ?? event.id;
-  const member = {
+  const member: Omit<Member, "event"> = {
     isMain,
     awaitsThread,
     sighting: {
       key: trace.exact,
-      runtime: "python" as const,
+      runtime: "python",
       site: trace.site,
       wait,
       fingerprint: details["stack.fingerprint"]!,
