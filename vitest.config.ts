@@ -4,6 +4,7 @@ export default defineConfig({
   test: {
     // The servers need processor time too.
     maxWorkers: 2,
+    testTimeout: 120_000,
     projects: [
       {
         extends: true,

@@ -46,6 +46,7 @@ export function diagnose({ timeline, spans, stages }: Evidence, stuckAfter: numb
   }
 
   const driverLogsTasks = timeline.drivers.some(({ tasks }) => tasks.started > 0);
+  const isLocal = spans.some(({ executor }) => executor === "driver");
   for (const session of sessions) {
     const tasksKnown =
       session.tasks.started > 0 ||
@@ -53,7 +54,6 @@ export function diagnose({ timeline, spans, stages }: Evidence, stuckAfter: numb
       sessions.some(
         (other) => other.tasks.started > 0 && (session.executor === undefined || other.executor === session.executor),
       );
-    const isLocal = spans.some(({ executor }) => executor === "driver");
     if (session.role === "driver" ? !isLocal : !tasksKnown)
       incidents.push(...judgeProcess(session, stuckAfter, ended !== undefined, version));
   }

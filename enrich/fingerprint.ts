@@ -36,7 +36,7 @@ export function significantFrames(frames: readonly OwnedFrame[], runtime: Runtim
     const chosen = list.filter(({ owner }) => owners.includes(owner));
     return chosen.length > 0 ? chosen : undefined;
   };
-  const users = of(real, "user") ?? of(frames, "user");
+  const users = of(real, "user") ?? (runtime === "python" ? of(frames, "user") : undefined);
   const others = (runtime === "jvm" ? of(real, "library", "spark") : of(real, "library")) ?? of(real, "runtime") ?? [];
   const names = [...new Set((users ?? others).map(runtime === "jvm" ? jvmName : pythonName))];
   return users ? names : names.slice(0, LIBRARY_FRAMES);

@@ -64,6 +64,7 @@ export class Matcher {
         isCurrent(series, span) &&
         overlaps(series, span),
     );
+    if (here.length === 0) return undefined;
     const computing = here.find(({ key }) => key === COMPUTING);
     const steady = here.filter(({ key, count }) => key !== COMPUTING && count >= ENOUGH_DUMPS);
     const rivals = this.spans.filter(

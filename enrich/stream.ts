@@ -250,7 +250,8 @@ export class SparkStream {
           ? [firstLine(records[0]!)]
           : records.map(({ text }) => text);
     const salt = place.app === undefined ? session.said.app : undefined;
-    if (ids.anchor === "") ids.anchor = shortHash(place.label + (timed.length > 0 ? opening[0] : opening.join()));
+    if (ids.anchor === "")
+      ids.anchor = shortHash(`before ${place.label}${timed.length > 0 ? opening[0] : opening.join()}`);
     session.said.role ??= roleShownBy(records);
     this.setOrigin(shortHash(place.label + (salt ?? "") + opening.join()));
 

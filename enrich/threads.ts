@@ -60,11 +60,12 @@ export function readJvmThread({ text, split: wasSplit }: LogRecord, traces: Trac
   const [title, body] = split(thread);
   const named = JVM_THREAD.exec(title);
   const trace = traces.of(named ? body : thread, "jvm", "innermost-first");
+  const name = named?.[1] ?? named?.[2];
   const blocked = /\bBLOCKED\b|waiting for monitor entry|Java-level deadlock/.test(thread.slice(0, title.length + 50));
   return {
     trace,
-    wait: jvmWait(trace.frames, blocked, named !== null),
-    name: named?.[1] ?? named?.[2],
+    wait: jvmWait(trace.frames, blocked, name),
+    name,
     torn: wasSplit === true,
     isMain: false,
     awaitsThread: false,

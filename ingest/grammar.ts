@@ -74,7 +74,9 @@ const BARE_JVM_FRAME = /^[\w$@/.<>-]{5,500}\((?:Native Method|Unknown Source|<un
 // Notebooks: a rule, then "ValueError    Traceback (most recent call last)", then frames at the margin.
 const NOTEBOOK_RULE = /^-{70,80}$/;
 const NOTEBOOK_LINE = /^(?:-*> ?\d+|File |Cell In|Input In|<(?:ipython-input|command)-|\S+\.py in )/;
-const PYTHON_WARNING = /^\S+:\d+: \w*Warning: /;
+// A Python warning, or what Spark prints as it starts.
+const PRINTED =
+  /^(?:\S{1,500}:\d+: \w*Warning: |Using Spark's default|Setting default log level|To adjust logging level)/;
 const INDENTED = /^\s/;
 const WORDS = /^[\p{L}\d/]/u;
 
@@ -114,7 +116,7 @@ function phaseAfterFirstLine({ text }: LogRecord): Phase {
 
 /** Whether unprefixed text is more of a log record's message, rather than something that a worker printed. */
 function extendsMessage({ level, text }: LogRecord, phase: Phase, line: string): boolean {
-  if (PYTHON_WARNING.test(line)) return false;
+  if (PRINTED.test(line)) return false;
   if (phase === "message" || !WORDS.test(line) || line.startsWith("/*")) return true;
   // INFO records are nearly all one line, unless that line announces more.
   return (level !== "INFO" && level !== undefined) || /(?:^|[:{[(,])$/.test(text.trimEnd());
@@ -146,7 +148,7 @@ function continuation(open: LogRecord, phase: Phase, line: string): Step | undef
     case "python-thread":
       if (IS_ROOT_FRAME.test(line)) return { phase: "closed" };
       if (IS_DUMP_FRAME.test(line)) return { phase };
-      return DEBRIS.test(line) && !TRACEBACK_FRAME.test(line) ? { phase: "debris", becomes: "debris" } : undefined;
+      return DEBRIS.test(line) && !/, line \d+, in /.test(line) ? { phase: "debris", becomes: "debris" } : undefined;
     case "debris":
       if (TRACEBACK.test(line) || JVM_EXCEPTION.test(line)) return undefined;
       return { phase: IS_ROOT_FRAME.test(line) ? "closed" : phase };

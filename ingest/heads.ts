@@ -8,7 +8,7 @@ import { type LogRecord, normalLevel } from "./record.ts";
 const MAY_BE_HEAD = new RegExp(String.raw`\[?(?:\d\d|${LEVEL}|[MTWFS][a-z]{2} [A-Z])`, "y");
 // log4j writes a whole record at once, but it can land in the middle of a line that a worker is writing.
 const EMBEDDED = new RegExp(
-  String.raw`(?:\d\d)?\d\d[/-]\d\d[/-]\d\d[ T]\d\d:\d\d:\d\d[^\n]{0,250}?(?:${LEVEL}) |\{"ts": ?"|=== (?:Thread dump|sparktail probe v1) at `,
+  String.raw`(?:20)?\d\d[/-]\d\d[/-]\d\d[ T]\d\d:\d\d:\d\d[^\n]{0,250}?(?:${LEVEL}) |\{"ts": ?"|=== (?:Thread dump|sparktail probe v1) at `,
 );
 
 type Candidate = Prefix & { loose?: boolean };

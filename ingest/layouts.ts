@@ -45,7 +45,6 @@ export const LAYOUTS: Layout[] = [
   {
     name: "thread and task after the level",
     pattern: "%d %p [%t] [%X] %c: %m",
-    loose: true,
     samples: [["25/06/01 10:00:01 INFO [main] [] Executor: Hello: there", "INFO", "Executor", "main"]],
   },
   {

@@ -19,7 +19,7 @@ const PHRASE = String.raw`[^\n]{0,250}?`;
 const CONVERSIONS: [names: RegExp, part: Part | undefined, source: string][] = [
   [/^(p|level)$/, "level", LEVEL],
   [/^(c|logger|C|class)$/, "logger", String.raw`[\w$][\w.$-]*`],
-  [/^(t|tn|thread|threadName)$/, "thread", `(?!(?:${LEVEL}) )${PHRASE}`],
+  [/^(t|tn|thread|threadName)$/, "thread", String.raw`(?!(?:${LEVEL}) )(?:[^\n\]]|\](?! \[)){0,250}?`],
   [/^(X|K|mdc|MDC|x|NDC)$/, "context", PHRASE],
   [/^(L|line|r|relative|T|tid|threadId|pid|processId|sn|sequenceNumber)$/, undefined, String.raw`[\d?-]+`],
   [/^(F|file|M|method|l|location)$/, undefined, String.raw`\S+?`],
