@@ -2,7 +2,7 @@
 const CONDITIONS: [name: string, text: RegExp][] = [
   [
     "out-of-memory",
-    /OutOfMemoryError|\bMemoryError\b|OOMKilled|exceeding (?:physical )?memory limits|beyond (?:the ')?(?:physical|virtual)'? memory limit/i,
+    /MemoryError(?::|$| \()|OOMKilled|exceeding (?:physical )?memory limits|beyond (?:the ')?(?:physical|virtual)'? memory limit/im,
   ],
   ["idle-timeout", /Idle timeout reached for Python worker|Python worker process (?:terminated )?due to idle timeout/],
   ["worker-crash", /Python worker exited unexpectedly|Fatal Python error/],
@@ -19,7 +19,7 @@ const ANY =
 
 export function conditionOf(text: string): string | undefined {
   if (!ANY.test(text)) return undefined;
-  // A launch command that merely sets -XX:OnOutOfMemoryError is no trouble.
+  // A launch command that merely sets -XX:+ExitOnOutOfMemoryError is no trouble.
   const said = text.replaceAll(/-XX:\S*OutOfMemoryError/g, "");
   return CONDITIONS.find(([, pattern]) => pattern.test(said))?.[0];
 }

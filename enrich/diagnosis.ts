@@ -27,6 +27,8 @@ export interface Diagnosis {
 
 export const stageKey = (task: Partial<Doc<"tasks">>): string =>
   `${task["spark.stage.id"]}.${task["spark.stage.attempt"]}`;
+export const byTask = (a: Doc<"incidents">, b: Doc<"incidents">): number =>
+  (a["spark.task.id"] ?? -1) - (b["spark.task.id"] ?? -1);
 export const isLong = ({ start, until }: Span, stuckAfter: number): boolean => until - start >= stuckAfter;
 
 export function diagnose({ timeline, spans, stages }: Evidence, stuckAfter: number): Diagnosis {
@@ -79,7 +81,7 @@ export function diagnose({ timeline, spans, stages }: Evidence, stuckAfter: numb
   const gaps = gapsOf(sessions, started, unjudged, version);
   const failing = timeline.drivers.some((driver) => driver.failing);
   return {
-    incidents: incidents.sort((a, b) => a["spark.task.id"]! - b["spark.task.id"]! || 0),
+    incidents: incidents.sort(byTask),
     presumedEnded: spans
       .filter(({ presumedEnd }) => presumedEnd)
       .map(({ task, start, until, presumedEnd }) => ({

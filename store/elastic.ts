@@ -200,16 +200,7 @@ export class ElasticStore implements Store {
       if (hits.length > 0) yield hits.map((hit) => this.stored(collection, hit));
       if (hits.length < size) return;
       left -= size;
-      // The sort value of a missing number is a long's limit, which JSON here rounds out of range.
-      after = hits
-        .at(-1)!
-        .sort!.map((value) =>
-          typeof value === "number" && Math.abs(value) >= 2 ** 63
-            ? value > 0
-              ? "9223372036854775807"
-              : "-9223372036854775808"
-            : value,
-        );
+      after = hits.at(-1)!.sort;
     }
   }
 

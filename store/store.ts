@@ -21,7 +21,7 @@ export const FINAL = 2 ** 50;
 
 export interface Query<C extends Collection> {
   where?: Filter<C>;
-  /** Documents that lack a field come last. Ties go by `event.id`. */
+  /** Ties go by `event.id`. Every match needs these fields if there are many: OpenSearch can't page past one that lacks them. */
   sort?: FieldName<C>[];
   descending?: boolean;
   limit?: number;

@@ -1,5 +1,6 @@
 import type { Doc } from "../index-templates/fields.ts";
 import { type Filter, is } from "../index-templates/filter.ts";
+import { byTask } from "../enrich/diagnosis.ts";
 import { Diagnoser } from "./diagnoser.ts";
 import { findAll, type Store } from "./store.ts";
 
@@ -42,9 +43,8 @@ export class Verdicts {
       .map((run) => run["event.id"]);
     const verdicts = new Map(runs.map((run): [string, Verdict] => [run["event.id"], { run, incidents: [] }]));
     const incidents =
-      troubled.length === 0
-        ? []
-        : await findAll(store, "incidents", { where: is("spark.run.id", ...troubled), sort: ["spark.task.id"] });
+      troubled.length === 0 ? [] : await findAll(store, "incidents", { where: is("spark.run.id", ...troubled) });
+    incidents.sort(byTask);
     for (const incident of incidents) verdicts.get(incident["spark.run.id"]!)!.incidents.push(incident);
 
     const others = new Map(runs.filter((run) => !isStored(run)).map((run) => [run["event.id"], JSON.stringify(run)]));

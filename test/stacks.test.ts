@@ -429,6 +429,7 @@ test.each([
     "out-of-memory",
     "Lost executor 3 on h: \nThe executor with id 3 exited with exit code 137.\n\t termination reason: OOMKilled",
   ],
+  [undefined, 'throw new SparkOutOfMemoryError("No enough memory");'],
   ["worker-crash", "Python worker exited unexpectedly (crashed)"],
   [undefined, "Launching with -XX:OnOutOfMemoryError='kill %p'"],
 ])("the condition %s: %s", async (condition, message) => {

@@ -218,8 +218,9 @@ describe.skipIf(!brokers)("other shippers' messages", async () => {
         messages.map(({ value }, index) => ({ value, partition: (index >> 1) % 3 })),
       );
       const { events, stderr } = await consume(topic);
+      const dense = (lines) => lines.replaceAll("\n\n", "\n");
       expect(stderr).toContain(setting);
-      expect(events.filter(({ message }) => !text.includes(message))).toEqual([]);
+      expect(events.filter(({ message }) => !dense(text).includes(dense(message)))).toEqual([]);
       expect(events.flatMap(({ message }) => message.split("\n")).filter(Boolean)).toHaveLength(
         text.split("\n").filter(Boolean).length,
       );

@@ -61,11 +61,10 @@ function contract(open) {
       expect(ids(found)).toEqual(ids(await findAll(reference, "events", { where: SAVED_QUERIES[name].where })));
     });
 
-    test("pages past 10,000 hits, also by a field that some lack", async () => {
+    test("pages past 10,000 hits", async () => {
       const { length } = await findAll(reference, "events", {});
       expect(length).toBeGreaterThan(10_000);
       expect(await rows("search", "--limit", "0", ...flags)).toHaveLength(length);
-      expect(await findAll(store, "events", { sort: ["spark.task.id"] })).toHaveLength(length);
     });
 
     test("answers stacks and stuck alike", async () => {
