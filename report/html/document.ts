@@ -28,7 +28,9 @@ export function htmlOf({ overview, details }: Gathered): string {
   const { run } = runs[0]!;
   const subject = runs.length > 1 ? `${runs.length} runs` : (run["spark.app.name"] ?? run["event.id"]);
   // A ticket system's preview runs no scripts.
-  const verdicts = runs.map(({ run, headline }) => `<p>${escape(`${run["event.id"]}: ${headline}`)}</p>`);
+  const verdicts = runs.map(
+    ({ run, headline, where }) => `<p>${escape(`${run["event.id"]}: ${headline}${where ? `, ${where}` : ""}`)}</p>`,
+  );
   return `<!doctype html>
 <html lang="en">
 <head>

@@ -36,8 +36,8 @@ export class EventTraces extends Traces {
   }
 }
 
-function packageOf({ module, owner, file }: OwnedFrame): string {
-  const isJvm = !module.includes("/") && !/\.py|^</.test(file);
+function packageOf({ function: name, module, owner }: OwnedFrame): string {
+  const isJvm = name.startsWith(`${module}.`);
   if (!isJvm) return module.split("/")[0]!;
   return owner === "spark" ? "spark" : module.split(".", owner === "runtime" ? 1 : 3).join(".");
 }

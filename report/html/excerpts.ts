@@ -26,15 +26,14 @@ export class Excerpts {
   readonly stacks = new Table<number[]>();
   readonly frames = new Table<Frame>();
   /** Of the events added so far. */
-  chars = 0;
+  bytes = 0;
 
   add(event: Doc<"events">): number {
     return this.events.add(event["event.id"], () => {
       const { message = "" } = event;
       const text = message.slice(0, MAX_EVENT_CHARS);
       const trace = this.traces.ofEvent(event);
-      this.chars += text.length;
-      return {
+      const excerpt: Excerpt = {
         id: event["event.id"],
         time: Date.parse(event["@timestamp"]),
         process: processOf(event),
@@ -42,9 +41,12 @@ export class Excerpts {
         cut: message.length - text.length || undefined,
         level: event["log.level"],
         thread: event["stack.kind"] === "dump" ? event["process.thread.name"] : undefined,
+        error: trace && event["error.message"],
         fault: trace && faultName(event),
         stack: trace?.frames.length ? this.addStack(trace, event) : undefined,
       };
+      this.bytes += Buffer.byteLength(JSON.stringify(excerpt));
+      return excerpt;
     });
   }
 

@@ -5,10 +5,10 @@ import { is } from "../../index-templates/filter.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { stackRows } from "../../store/post-mortem.ts";
 import { countStacks, type StackCount, total } from "../../store/stack-counts.ts";
-import type { Store } from "../../store/store.ts";
+import { findAll, type Store } from "../../store/store.ts";
 import type { Verdict } from "../../store/verdicts.ts";
 import { MAX_DETAIL_BYTES, MAX_DETAILED_RUNS, MAX_GRID_ROWS, MAX_RUNS, ONE_OF_MANY, ONLY_RUN } from "./limits.ts";
-import type { GridRow, Overview } from "./model.ts";
+import type { GridRow, Overview, RunSummary } from "./model.ts";
 import { pack } from "./pack.ts";
 import { gatherRun } from "./run-detail.ts";
 import { summarise } from "./summary.ts";
@@ -40,10 +40,17 @@ export async function gather(store: Store, verdicts: readonly Verdict[], now: nu
     counts.filter(({ kind }) => kind === "exception"),
     ({ run }) => run,
   );
-  const shown = verdicts.slice(-MAX_RUNS).map((verdict) => {
-    const errors = exceptions.get(verdict.run["event.id"]) ?? [];
-    return { verdict, errors, summary: summarise(verdict, total(errors), now) };
-  });
+  const shown: { verdict: Verdict; errors: StackCount[]; summary: RunSummary }[] = [];
+  for (const verdict of verdicts.slice(-MAX_RUNS)) {
+    const id = verdict.run["event.id"];
+    const errors = exceptions.get(id) ?? [];
+    const [anyEvent] = await findAll(store, "events", {
+      where: is("spark.run.id", id),
+      sort: ["@timestamp"],
+      limit: 1,
+    });
+    shown.push({ verdict, errors, summary: summarise(verdict, anyEvent && total(errors), now) });
+  }
 
   const details = new Map<string, string>();
   let bytes = 0;

@@ -5,8 +5,8 @@ export interface RunLimits {
   tasks: number;
   /** Tasks whose events are included. */
   taskLogs: number;
-  /** Characters of log text, after which no more tasks get their events. */
-  text: number;
+  /** Of events before compression, after which no more tasks get theirs. */
+  eventBytes: number;
   findings: number;
   failures: number;
   /** Dumped threads read for the flame graph, and the distinct stacks that it keeps. */
@@ -16,8 +16,8 @@ export interface RunLimits {
 
 export const ONLY_RUN: RunLimits = {
   tasks: 200_000,
-  taskLogs: 2000,
-  text: 6_000_000,
+  taskLogs: 10_000,
+  eventBytes: 7_000_000,
   findings: 20,
   failures: 200,
   dumps: 200_000,
@@ -26,8 +26,8 @@ export const ONLY_RUN: RunLimits = {
 
 export const ONE_OF_MANY: RunLimits = {
   tasks: 20_000,
-  taskLogs: 200,
-  text: 1_000_000,
+  taskLogs: 2000,
+  eventBytes: 1_500_000,
   findings: 10,
   failures: 50,
   dumps: 20_000,

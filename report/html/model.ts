@@ -10,6 +10,8 @@ export interface RunSummary {
   run: Doc<"runs">;
   health: Health;
   headline: string;
+  /** The wait and the line of its worst incident. */
+  where?: string;
   /** What evidence is missing. */
   doubts: string[];
   /** The ID of the element that holds its `RunDetail`, if there was room for one. */
@@ -51,8 +53,9 @@ export interface Excerpt {
   cut?: number;
   level?: string;
   thread?: string;
-  /** For a stack: its fault in words, and its index in `RunDetail.stacks`. */
+  /** For a stack: its fault in words, its error's message, and its index in `RunDetail.stacks`. */
   fault?: string;
+  error?: string;
   stack?: number;
 }
 

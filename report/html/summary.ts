@@ -7,16 +7,16 @@ import { worstFirst } from "./findings.ts";
 import type { Health, RunSummary } from "./model.ts";
 
 const NO_END = "No log shows the application ending. That is in the driver's log, at INFO.";
+const NO_EVENTS =
+  "The store no longer has this run's events, so its errors and stacks are unknown. Ingest its logs into a new store.";
 
 function incidentHeadline(worst: Doc<"incidents">, incidents: readonly Doc<"incidents">[]): string {
   const count = incidents.filter(({ verdict }) => verdict === worst.verdict).length;
   const hasTask = worst["spark.task.id"] !== undefined;
   const who = count > 1 ? plural(count, hasTask ? "task" : "thread") : hasTask ? "A task" : "A thread";
   const lasted = `${count > 1 ? "up to " : ""}${formatDuration(worst.duration_ms!)}`;
-  if (worst.verdict !== "stuck") return `${who} ${hasTask ? "ran" : "waited"} for ${lasted} and may have hung`;
-  const isOneSite = count === 1 && worst["stack.site.function"] !== undefined;
-  const where = isOneSite ? stackName({ ...worst, "stack.through": undefined }, worst["stack.wait"], "stopped") : "";
-  return `${who} hung for ${lasted}${where && `, ${where}`}`;
+  if (worst.verdict === "stuck") return `${who} hung for ${lasted}`;
+  return hasTask ? `${who} ran suspiciously long, for ${lasted}` : `${who} waited for ${lasted} and may have hung`;
 }
 
 function judge({ run, incidents }: Verdict, errors: number, doubts: readonly string[]): [Health, string] {
@@ -32,11 +32,14 @@ function judge({ run, incidents }: Verdict, errors: number, doubts: readonly str
   return ["healthy", "This run is healthy"];
 }
 
-/** `errors` is how many exceptions its logs have. */
-export function summarise(verdict: Verdict, errors: number, now: number): RunSummary {
+/** `errors` is how many exceptions its logs have; undefined if retention has deleted its events. */
+export function summarise(verdict: Verdict, errors: number | undefined, now: number): RunSummary {
   const { run, incidents } = verdict;
   const doubts = doubtsOf(verdict, now);
   if (run.outcome === "unknown" && incidents.length === 0 && doubts.length === 0) doubts.push(NO_END);
-  const [health, headline] = judge(verdict, errors, doubts);
-  return { run, health, headline, doubts };
+  if (errors === undefined) doubts.push(NO_EVENTS);
+  const [health, headline] = judge(verdict, errors ?? 0, doubts);
+  const worst = health === "failed" ? undefined : worstFirst(incidents)[0];
+  const where = worst?.["stack.site.function"] && stackName(worst, worst["stack.wait"], "seen");
+  return { run, health, headline, where, doubts };
 }

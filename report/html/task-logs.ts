@@ -56,7 +56,7 @@ export async function gatherTaskLogs(
   const logs: Record<number, TaskLog> = {};
   let included = 0;
   for (const [tid, { held, skipped }] of wanted) {
-    if (included > 0 && excerpts.chars >= limits.text) break;
+    if (included > 0 && excerpts.bytes >= limits.eventBytes) break;
     const entries = held.map(({ event, exact, ...entry }) => ({ ...entry, excerpt: excerpts.add(event) }));
     logs[tid] = { entries, skipped };
     included++;

@@ -27,6 +27,9 @@ export function describeTask({ tid, index, attempt, executor, stage }: Task, sta
   });
 }
 
+/** Without a JVM class's package. */
+export const functionOf = (frame: Frame): string => frame.function.replace(/^(?:[a-z_]\w*\.)+(?=[A-Z].*\.)/, "");
+
 /** sites.py:18 */
 export const placeOf = ({ file, line }: Frame): string => `${file.split(/[/\\]/).at(-1)}${line ? `:${line}` : ""}`;
 

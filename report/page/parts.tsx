@@ -18,9 +18,12 @@ export const Badge = ({ health }: { health: Health }): VNode => (
   <span class={`badge tone-${health}`}>{HEALTH_NAMES[health]}</span>
 );
 
-/** Backticks mark commands, as they do in the terminal's advice. */
+// `sparktail probe`      requests.get(..., timeout=(5, 60))      spark.python.worker.killOnIdleTimeout=true
+const CODE = /(`[^`]+`|\b[\w.]+\((?:[^()]|\([^()]*\))*\)|\bspark\.[\w.]+=\w+)/;
+
+/** Advice is plain text, written for the terminal. This sets its commands, calls and settings as code. */
 export const Prose = ({ text }: { text: string }): VNode => (
-  <>{text.split("`").map((part, at) => (at % 2 ? <code>{part}</code> : part))}</>
+  <>{text.split(CODE).map((part, at) => (at % 2 ? <code>{part.replaceAll("`", "")}</code> : part))}</>
 );
 
 export const Notes = ({ notes }: { notes: readonly string[] }): VNode | null =>

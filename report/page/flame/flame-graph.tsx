@@ -71,8 +71,8 @@ function Icicle({ root }: { root: FlameNode }): VNode {
                 onPointerEnter={() => setPointed(node)}
                 onClick={() => (setTop(node), setCursor(node))}
               >
-                {width > 0.02 && node.data.name}
-                {width > 0.1 && <small>{share(node)}</small>}
+                {width > 0.035 && node.data.name}
+                {width > 0.2 && <small>{share(node)}</small>}
               </button>
             );
           })}

@@ -3,7 +3,7 @@ import { hierarchy, type HierarchyRectangularNode, partition } from "d3-hierarch
 import { stackName } from "../../../enrich/wording.ts";
 import type { Frame, Sample } from "../../html/model.ts";
 import { framesOf, type Run, stretchesOf } from "../data.ts";
-import { packagesOf, placeOf } from "../format.ts";
+import { functionOf, packagesOf, placeOf } from "../format.ts";
 
 interface Step {
   name: string;
@@ -14,7 +14,7 @@ type Call = Step & { own: number; callees: Map<string, Call> };
 export type FlameNode = HierarchyRectangularNode<Call>;
 
 const frameStep = (frame: Frame): Step => ({
-  name: `${frame.function} (${placeOf(frame)})`,
+  name: `${functionOf(frame)} (${placeOf(frame)})`,
   kind: frame.owner === "user" ? "user" : "library",
 });
 

@@ -35,13 +35,13 @@ const Title = ({ summary: { run } }: { summary: RunSummary }): VNode => (
 function Detail({ run, route }: { run: Run; route: Route }): VNode {
   const tid = /^\d+$/.test(route.task ?? "") ? Number(route.task) : undefined;
   const failures = run.failures.length > 0 && <Failures run={run} wanted={route.failure} />;
-  const isAboutFailures = run.findings.length === 0;
+  const hasThreads = run.findings.some(({ jvm, python }) => jvm.length + python.length > 0);
   return (
     <>
       <Timeline run={run} selected={tid} />
-      {isAboutFailures ? failures : <Threads run={run} />}
+      {hasThreads ? <Threads run={run} /> : failures}
       <FlameGraph run={run} />
-      {!isAboutFailures && failures}
+      {hasThreads && failures}
       {tid !== undefined && <TaskPanel run={run} tid={tid} />}
     </>
   );

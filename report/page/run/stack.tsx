@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { plural } from "../../../enrich/wording.ts";
 import type { Excerpt, Frame } from "../../html/model.ts";
 import { framesOf, type Run, stretchesOf } from "../data.ts";
-import { packagesOf, placeOf } from "../format.ts";
+import { functionOf, packagesOf, placeOf } from "../format.ts";
 
 interface FoldProps {
   summary: ComponentChildren;
@@ -24,8 +24,8 @@ export function Fold({ summary, class: name, startsOpen = false, children }: Fol
 }
 
 const FrameRow = ({ frame, isSite = false }: { frame: Frame; isSite?: boolean }): VNode => (
-  <div class={`frame ${frame.owner}${isSite ? " site" : ""}`} title={frame.file}>
-    <span>{frame.function}</span>
+  <div class={`frame ${frame.owner}${isSite ? " site" : ""}`} title={`${frame.function}\n${frame.file}`}>
+    <span>{functionOf(frame)}</span>
     <span class="place">{placeOf(frame)}</span>
   </div>
 );
@@ -75,9 +75,9 @@ export function Stack({ run, excerpt }: { run: Run; excerpt: Excerpt }): VNode {
     <div class="stack">
       <div class="frames">
         {site ? (
-          stretchesOf(frames).map((stretch, at) =>
+          stretchesOf(frames).map((stretch) =>
             stretch[0]!.owner === "user" ? (
-              <FrameRow frame={stretch[0]!} isSite={stretch[0] === site && at <= 1} />
+              <FrameRow frame={stretch[0]!} isSite={stretch[0] === site} />
             ) : (
               <Folded frames={stretch} />
             ),

@@ -11,7 +11,7 @@ import { LogText, Stack } from "./stack.tsx";
 
 function Entry({ run, entry: { excerpt: at, repeats, last, unsure } }: { run: Run; entry: LogEntry }): VNode {
   const excerpt = run.excerpts[at]!;
-  const { time, level, process, fault } = excerpt;
+  const { time, level, process, fault, error } = excerpt;
   return (
     <li>
       <p class="muted">
@@ -23,7 +23,8 @@ function Entry({ run, entry: { excerpt: at, repeats, last, unsure } }: { run: Ru
       </p>
       {fault ? (
         <>
-          <p class="fault">{excerpt.fault!.replace(/^a /, "A ")}</p>
+          <p class="fault">{fault.replace(/^a /, "A ")}</p>
+          {error && <p class="error-text">{error}</p>}
           <Stack run={run} excerpt={excerpt} />
         </>
       ) : (

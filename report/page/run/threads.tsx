@@ -6,7 +6,7 @@ import { capitalised, clock } from "../format.ts";
 import { Choice, Prose, Section } from "../parts.tsx";
 import { Stack } from "./stack.tsx";
 
-const NO_JVM = "No JVM dump is known to show this. Running `kill -3` on the JVM's PID prints one to its stdout.";
+const NO_JVM = "No JVM dump is known to show this. Running `kill -QUIT` on the JVM's PID prints one to its stdout.";
 const NO_PYTHON = "No Python dump is known to show this. `sparktail probe` sets up dumps that name their task.";
 
 const Side = ({ run, title, threads, none }: { run: Run; title: string; threads: number[]; none: string }): VNode => (

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { formatCount, formatDuration, plural, siteName } from "../../../enrich/wording.ts";
-import type { Failure, Finding, RunSummary } from "../../html/model.ts";
+import type { Failure, Finding, Health, RunSummary } from "../../html/model.ts";
 import type { Run } from "../data.ts";
 import { capitalised, clock } from "../format.ts";
 import { Badge, Notes, Prose, TaskLinks } from "../parts.tsx";
@@ -18,7 +18,7 @@ function FindingRow({ finding, labelled }: { finding: Finding; labelled: boolean
   return (
     <div class="finding">
       <div>
-        <p class="where">
+        <p class={`where tone-${incident.verdict}`}>
           {labelled && <Badge health={incident.verdict === "stuck" ? "stuck" : "suspect"} />}
           {capitalised(before)}
           {after !== undefined && <code title={incident["stack.site.file"]}>{site}</code>}
@@ -46,12 +46,12 @@ function FindingRow({ finding, labelled }: { finding: Finding; labelled: boolean
   );
 }
 
-function Findings({ findings }: { findings: readonly Finding[] }): VNode {
+function Findings({ findings, health }: { findings: readonly Finding[]; health: Health }): VNode {
   const [count, setCount] = useState(FINDINGS_AT_FIRST);
   return (
     <>
       {findings.slice(0, count).map((finding) => (
-        <FindingRow finding={finding} labelled={findings.length > 1} />
+        <FindingRow finding={finding} labelled={finding.incident.verdict !== health} />
       ))}
       {findings.length > count && (
         <button onClick={() => setCount(Infinity)}>Show {plural(findings.length - count, "more finding")}</button>
@@ -73,7 +73,7 @@ function LastFailure({ failures }: { failures: readonly Failure[] }): VNode {
         <p class="muted">
           The last failure{own.length > 0 && " in your code"}
           {last.last > 0 && `, at ${clock(last.last)}`}; seen {plural(last.count, "time")}.
-          {failures.length > 1 && ` Failures, below, has ${plural(failures.length - 1, "other kind")}.`}
+          {failures.length > 1 && ` See below for ${plural(failures.length - 1, "other kind")}.`}
         </p>
         <TaskLinks tids={last.tids} />
       </div>
@@ -88,7 +88,7 @@ function LastFailure({ failures }: { failures: readonly Failure[] }): VNode {
 }
 
 export function Verdict({ summary, run }: { summary: RunSummary; run: Run | undefined }): VNode {
-  const { health, headline, doubts } = summary;
+  const { health, headline, where, doubts, detail } = summary;
   const { findings = [], failures = [], conditions = {} } = run ?? {};
   const alsoSeen = Object.entries(conditions).map(([name, count]) => `${name} (${plural(count, "event")})`);
   return (
@@ -99,12 +99,13 @@ export function Verdict({ summary, run }: { summary: RunSummary; run: Run | unde
       </header>
       {health === "healthy" && (
         <p>
-          It ran {plural(summary.run["tasks.started"]!, "task")} and ended normally. None failed, none hung for{" "}
-          {formatDuration(summary.run.stuck_after_ms!)} or more, and no exception was logged.
+          It ran {plural(summary.run["tasks.started"]!, "task")} and ended normally. None failed, and none hung for{" "}
+          {formatDuration(summary.run.stuck_after_ms!)} or more.
         </p>
       )}
       {health !== "stuck" && health !== "suspect" && failures.length > 0 && <LastFailure failures={failures} />}
-      <Findings findings={findings} />
+      <Findings findings={findings} health={health} />
+      {!detail && where && <p class="where">{capitalised(where)}</p>}
       {doubts.length > 0 && (
         <div class="aside">
           <h3>What is missing</h3>

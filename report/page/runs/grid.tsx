@@ -15,6 +15,8 @@ const KINDS = [
   ["dump", "Threads"],
 ] as const;
 const SHADES = 3;
+/** With more, cells narrow and lose their numbers, so that all runs stay in view. */
+const ROOMY_COLUMNS = 14;
 
 const shortCount = (count: number): string => (count < 1000 ? String(count) : `${Math.round(count / 1000)}k`);
 
@@ -39,14 +41,18 @@ function Cell({ row, column: { run, at } }: { row: GridRow; column: Column }): V
   );
 }
 
-function ColumnHead({ column: { run, health } }: { column: Column }): VNode {
+function ColumnHead({ column: { run, health }, labelled }: { column: Column; labelled: boolean }): VNode {
   const label = `${run["spark.app.name"] ?? "Unnamed run"}, ${run["event.id"]}: ${health}`;
   const [day, minute] = dayAndMinute(run["event.start"]).split(" ");
   return (
     <th scope="col" class="cell">
       <a class={`tone-${health}`} href={hrefOf({ run: run["event.id"] })} title={label} aria-label={label}>
-        <span>{minute ? day : "?"}</span>
-        <span>{minute}</span>
+        {labelled && (
+          <>
+            <span>{minute ? day : "?"}</span>
+            <span>{minute}</span>
+          </>
+        )}
       </a>
     </th>
   );
@@ -56,6 +62,7 @@ function ColumnHead({ column: { run, health } }: { column: Column }): VNode {
 export function Grid({ overview, runs }: { overview: Overview; runs: readonly RunSummary[] }): VNode {
   const [filter, setFilter] = useState("");
   const [kind, setKind] = useState<(typeof KINDS)[number][0]>("");
+  const labelEvery = Math.ceil(runs.length / ROOMY_COLUMNS);
   const columns = runs.map((summary) => ({ ...summary, at: overview.runs.indexOf(summary) }));
   const rows = overview.grid.filter(
     (row) =>
@@ -80,15 +87,15 @@ export function Grid({ overview, runs }: { overview: Overview; runs: readonly Ru
         </p>
       ) : (
         <div class="scrolls tall">
-          <table class="grid">
+          <table class={labelEvery > 1 ? "grid dense" : "grid"} style={{ "--columns": String(runs.length) }}>
             <thead>
               <tr>
                 <th class="name">Failure or thread</th>
                 <th>First seen</th>
                 <th>Trend</th>
                 <th class="number">Total</th>
-                {columns.map((column) => (
-                  <ColumnHead column={column} />
+                {columns.map((column, at) => (
+                  <ColumnHead column={column} labelled={at % labelEvery === 0 && at + labelEvery <= columns.length} />
                 ))}
               </tr>
             </thead>

@@ -8,7 +8,7 @@ import { Badge, Facts, Notes, Section } from "../parts.tsx";
 import { hrefOf } from "../route.ts";
 import { Grid } from "./grid.tsx";
 
-const RunRow = ({ summary: { run, health, headline } }: { summary: RunSummary }): VNode => (
+const RunRow = ({ summary: { run, health, headline, where } }: { summary: RunSummary }): VNode => (
   <tr>
     <td>
       <Badge health={health} />
@@ -19,7 +19,10 @@ const RunRow = ({ summary: { run, health, headline } }: { summary: RunSummary })
       </a>
     </th>
     <td>{run["spark.app.name"] ?? <span class="muted">{UNKNOWN}</span>}</td>
-    <td class="headline">{headline}</td>
+    <td class="headline">
+      {headline}
+      {where && <span class="muted"> · {where}</span>}
+    </td>
     <td class="number muted">{dateTime(run["event.start"])}</td>
     <td class="number muted">{run.duration_ms === undefined ? UNKNOWN : formatDuration(run.duration_ms)}</td>
     <td class="number muted">{formatCount(run["tasks.started"]!)}</td>

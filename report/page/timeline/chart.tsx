@@ -7,11 +7,10 @@ import { openTask } from "../route.ts";
 import { ThemeContext } from "../theme.ts";
 import { type Bar, barAt, type Layout, lookOf, LOOKS, MAX_VIEW_HEIGHT, neighbour } from "./layout.ts";
 import { GUTTER, paint } from "./paint.ts";
-import { Ruler } from "./ruler.tsx";
+import { Ruler, ticksOf } from "./ruler.tsx";
 import { useWidth, useZoom } from "./zoom.ts";
 
 const CLICK_SLACK_PX = 4;
-const TICK_SPACING_PX = 130;
 const HELP = "Click a task, or use the arrow keys and Enter. Ctrl + wheel zooms; drag pans.";
 
 function describe({ task, start, end }: Bar, run: Run): string {
@@ -42,7 +41,7 @@ export function Chart({ run, layout, selected }: { run: Run; layout: Layout; sel
   const [fontsLoaded, setFontsLoaded] = useState(false);
   const { x } = zoom;
   const height = Math.min(layout.height, MAX_VIEW_HEIGHT);
-  const ticks = x.ticks(Math.max(2, width / TICK_SPACING_PX));
+  const ticks = ticksOf(x, width);
   const worst = layout.notable.at(-1);
 
   function scrollTo(bar: Bar): void {
@@ -113,7 +112,7 @@ export function Chart({ run, layout, selected }: { run: Run; layout: Layout; sel
       </div>
       <div class="caption">
         <p role="status" class={cursor ? "" : "muted"}>
-          {cursor ? describe(cursor, run) : HELP}
+          {cursor ? describe(cursor, run) : `${layout.height > height ? "Scroll for more executors. " : ""}${HELP}`}
         </p>
         <Legend layout={layout} />
         <div class="choice" role="group" aria-label="Zoom">

@@ -36,15 +36,17 @@ export interface Layout extends Interval {
 
 export const MAX_VIEW_HEIGHT = 440;
 export const LANE_PADDING = 4;
-export const DUMP_STRIP = 9;
+/** A hung task's bar is this thick however thin its row is. */
+export const MIN_INCIDENT_HEIGHT = 8;
+const DUMP_STRIP = 9;
 const ROW_HEIGHT = { least: 3, most: 22 };
 const MIN_LANE_HEIGHT = 20;
 
-/** Puts each in the first row that is free. */
+/** Puts each in the first row that is free. One that took no time must not be hidden by the next. */
 export function packRows<T extends Interval>(items: readonly T[]): T[][] {
   const rows: T[][] = [];
   for (const item of items.toSorted((a, b) => a.start - b.start || a.end - b.end)) {
-    const row = rows.find((each) => each.at(-1)!.end <= item.start);
+    const row = rows.find((each) => each.at(-1)!.end <= item.start && each.at(-1)!.start < item.start);
     if (row) row.push(item);
     else rows.push([item]);
   }
@@ -108,7 +110,15 @@ const nearest = (bars: readonly Bar[], time: number): Bar | undefined =>
 export function barAt({ rows, notable }: Layout, y: number, time: number, slack: number): Bar | undefined {
   const row = rows.findIndex(({ top, height }) => y >= top && y < top + height);
   const isClose = (bar: Bar): boolean => bar.row === row && distance(bar, time) <= slack;
-  return nearest(notable.filter(isClose), time) ?? nearest(rows[row]?.bars.filter(isClose) ?? [], time);
+  const isIncidentOver = (bar: Bar): boolean => {
+    const { top, height } = rows[bar.row]!;
+    return !!bar.task.verdict && Math.abs(top + height / 2 - y) <= MIN_INCIDENT_HEIGHT / 2 && distance(bar, time) === 0;
+  };
+  return (
+    notable.findLast(isIncidentOver) ??
+    nearest(notable.filter(isClose), time) ??
+    nearest(rows[row]?.bars.filter(isClose) ?? [], time)
+  );
 }
 
 /** The bar that a key leads to: the same one at an edge, and none for a key that doesn't move. */

@@ -1,7 +1,16 @@
 /** Paints the part of the timeline that is in view. A canvas copes with more tasks than elements would. */
 import type { ScaleTime } from "d3-scale";
 import { formatDuration } from "../../../enrich/wording.ts";
-import { type Bar, DUMP_STRIP, LANE_PADDING, type Layout, type Look, lookOf, LOOKS, type Row } from "./layout.ts";
+import {
+  type Bar,
+  LANE_PADDING,
+  type Layout,
+  type Look,
+  lookOf,
+  LOOKS,
+  MIN_INCIDENT_HEIGHT,
+  type Row,
+} from "./layout.ts";
 
 /** Room for the lanes' names. */
 export const GUTTER = 92;
@@ -15,8 +24,9 @@ export interface View {
   outlined: Bar[];
 }
 
-const MIN_WIDTH = { finished: 1, notable: 4 };
+const MIN_WIDTH = { finished: 2, notable: 4 };
 const MIN_LABEL_HEIGHT = 14;
+const ROOMY_DUMP_SPACING = 24;
 
 class Painter {
   private readonly style: CSSStyleDeclaration;
@@ -49,20 +59,23 @@ class Painter {
       pen.fillRect(0, top, view.width, 1);
       pen.fillStyle = this.color("muted");
       pen.fillText(name, 0, top + Math.min(height / 2, 16), GUTTER - 8);
-      pen.fillStyle = this.color("dump");
-      pen.beginPath();
-      const base = top + height - LANE_PADDING;
-      let last = GUTTER - 4;
-      for (const time of dumps) {
-        const x = this.toX(time);
-        if (x < last + 3 || x > view.width) continue;
-        pen.moveTo(x, base - DUMP_STRIP + 3);
-        pen.lineTo(x + 3.5, base);
-        pen.lineTo(x - 3.5, base);
-        last = x;
-      }
-      pen.fill();
+      this.dumps(dumps, top + height - LANE_PADDING);
     }
+  }
+
+  /** Where there are many, full-size marks would drown the tasks. */
+  private dumps(times: readonly number[], base: number): void {
+    const { pen, view } = this;
+    const places = times.map(this.toX).filter((x) => x >= GUTTER - 1 && x <= view.width);
+    const half = places.length > view.width / ROOMY_DUMP_SPACING ? 1.5 : 3.5;
+    pen.fillStyle = this.color("dump");
+    pen.beginPath();
+    for (const x of new Set(places.map(Math.round))) {
+      pen.moveTo(x, base - 1.7 * half);
+      pen.lineTo(x + half, base);
+      pen.lineTo(x - half, base);
+    }
+    pen.fill();
   }
 
   tasks(): void {
@@ -104,19 +117,22 @@ class Painter {
         name,
       ];
       const label = labels.find((text) => pen.measureText(text).width <= width - 10);
-      pen.fillStyle = this.color(look === "stuck" || look === "failed" ? "on-strong" : "on-task");
+      pen.fillStyle = this.color(look === "stuck" ? "on-strong" : "on-task");
       if (label) pen.fillText(label, left + 6, top + height / 2 + 0.5);
     }
     return left + width;
   }
 
-  private boxOf({ start, end, row }: Bar, minWidth: number): [number, number, number, number] | undefined {
+  private boxOf({ start, end, row, task }: Bar, minWidth: number): [number, number, number, number] | undefined {
     const { top, height } = this.layout.rows[row]!;
     const [from, to] = [this.toX(start), this.toX(end)];
     if (to < GUTTER - 1 || from > this.view.width) return undefined;
     const left = Math.max(GUTTER, Math.round(from));
-    const width = Math.max(minWidth, Math.min(this.view.width, Math.round(to)) - left - 1);
-    return [left, top + 1, width, height - (height > 8 ? 2 : 1)];
+    const span = Math.min(this.view.width, Math.round(to)) - left;
+    // A gap after each of many narrow bars would read as noise.
+    const width = Math.max(minWidth, span > 5 ? span - 1 : span);
+    const thickness = Math.max(task.verdict ? MIN_INCIDENT_HEIGHT : 0, height - (height > 8 ? 2 : 1));
+    return [left, top + Math.floor((height - thickness) / 2), width, thickness];
   }
 
   private shows({ top, height }: Pick<Row, "top" | "height">): boolean {

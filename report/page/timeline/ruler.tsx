@@ -10,7 +10,17 @@ import type { Zoom } from "./zoom.ts";
 
 const MAX_STAGE_ROWS = 4;
 const MIN_STAGE_WIDTH = 3;
+const MIN_TICK_SPACING = 76;
+const CHAR_WIDTH = 6.5;
 const HOUR_MS = 3_600_000;
+
+/** The scale may give twice as many as it is asked for. */
+export function ticksOf(x: Zoom["x"], width: number): Date[] {
+  const ticks = x.ticks(Math.max(2, width / (2 * MIN_TICK_SPACING)));
+  const step = ticks.length < 2 ? Infinity : +ticks[1]! - +ticks[0]!;
+  const isCrowded = step < +x.invert(MIN_TICK_SPACING) - +x.invert(0);
+  return isCrowded ? ticks.filter((tick) => Math.round(+tick / step) % 2 === 0) : ticks;
+}
 
 function tickLabel(tick: Date, step: number): string {
   if (step >= 3 * HOUR_MS) return dayAndMinute(+tick);
@@ -21,6 +31,11 @@ function describe(stage: Stage & Interval): string {
   const { job, tasks, failed, start, end } = stage;
   const name = `${stageName(stage)}${job === undefined ? "" : ` of job ${job}`}`;
   return `${name}: ${plural(tasks, "task")}${failed ? `, ${failed} failed` : ""}, ${formatDuration(end - start)}`;
+}
+
+function labelOf(stage: Stage, width: number): string {
+  const labels = [`${stageName(stage)} · ${plural(stage.tasks, "task")}`, stageName(stage), String(stage.id)];
+  return labels.find(({ length }) => (length + 1) * CHAR_WIDTH <= width) ?? "";
 }
 
 interface RulerProps {
@@ -71,7 +86,7 @@ export function Ruler({ stages, zoom, ticks, width }: RulerProps): VNode {
               tabIndex={width > 48 ? 0 : -1}
               onClick={() => zoom.to(stage)}
             >
-              {width > 170 ? `${stageName(stage)} · ${plural(stage.tasks, "task")}` : width > 60 && stageName(stage)}
+              {labelOf(stage, width)}
             </button>
           ))}
         </div>

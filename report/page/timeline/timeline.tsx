@@ -22,6 +22,9 @@ export function Timeline({ run, selected }: { run: Run; selected: number | undef
     plural(run.stages.length, "stage"),
     plural(executors.size, "executor"),
   ];
+  // Short tasks then pile up at each second, and look as if they ran at once.
+  if (layout.bars.size > 1 && run.tasks.every(({ start = 0 }) => start % 1000 === 0))
+    counts.push("starts are logged to the second");
   return (
     <Section
       title="Timeline"

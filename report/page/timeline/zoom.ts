@@ -2,7 +2,7 @@ import { type ScaleTime, scaleUtc } from "d3-scale";
 import { select } from "d3-selection";
 import { type D3ZoomEvent, zoom, zoomIdentity } from "d3-zoom";
 import type { RefObject } from "preact";
-import { useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Interval } from "./layout.ts";
 import { GUTTER } from "./paint.ts";
 
@@ -51,18 +51,25 @@ export function useZoom(canvas: RefObject<HTMLCanvasElement>, whole: Interval, w
     );
   }, [base]);
   const target = (): ReturnType<typeof select<HTMLCanvasElement, unknown>> => select(canvas.current!);
-  useLayoutEffect(() => {
-    target().call(behaviour).on("dblclick.zoom", null);
-    behaviour.translateBy(target(), 0, 0);
-  }, [behaviour]);
-
   const x = useMemo(() => transform.rescaleX(base), [transform, base]);
   const centre = ({ start, end }: Interval): void => behaviour.translateTo(target(), base((start + end) / 2), 0);
+
+  // A transform is in pixels, so after a change of width it has to be moved to show the same times.
+  const inView = useRef(whole);
+  useLayoutEffect(() => {
+    target().call(behaviour).on("dblclick.zoom", null);
+    centre(inView.current);
+  }, [behaviour]);
+  useLayoutEffect(() => {
+    inView.current = { start: +x.invert(GUTTER), end: +x.invert(right) };
+  }, [transform]);
+
   return {
     x,
     by: (factor) => behaviour.scaleBy(target(), factor),
     to(interval) {
-      behaviour.scaleTo(target(), (whole.end - whole.start) / Math.max(1000, 1.05 * (interval.end - interval.start)));
+      const length = Math.max(1000, 1.05 * (interval.end - interval.start));
+      behaviour.scaleTo(target(), (whole.end - whole.start) / length);
       centre(interval);
     },
     reveal: (interval) => void ((x(interval.end) < GUTTER || x(interval.start) > right) && centre(interval)),
