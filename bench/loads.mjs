@@ -46,6 +46,18 @@ export function replay(run, { app, start, pass, random, ends = false }) {
     if (found[0].includes("_")) return `${date.replaceAll("-", "")}_${time.replaceAll(":", "")}`;
     return found[0].includes("/") ? `${date.slice(2).replaceAll("-", "/")} ${time}` : `${date}${found[0][10]}${time}`;
   };
+  // A hang is killed in the end, or they would pile up.
+  const killed = (text) => {
+    const open = (text.match(/(?<=(?:Running|Starting) )task \S+ in stage \S+ \(TID \d+\)/g) ?? []).filter(
+      (task) => text.indexOf(task) === text.lastIndexOf(task),
+    );
+    const said = (task) =>
+      text.includes("DAGScheduler")
+        ? `WARN TaskSetManager: Lost ${task} (h executor 0): TaskKilled`
+        : `INFO Executor: Executor killed ${task}, reason: cancelled`;
+    const at = stamp("27/01/02", 0, 0, first + 120);
+    return run.startsWith("hang") ? text + open.map((task) => `${at} ${said(task)}\n`).join("") : text;
+  };
   const vary = (text) =>
     (pass > 0
       ? text.replace(LIFECYCLE, "")
@@ -71,7 +83,7 @@ export function replay(run, { app, start, pass, random, ends = false }) {
       .replace(/[^\n]$/, "$&\n");
   return Object.entries(tree)
     .filter(([, text]) => text)
-    .map(([name, text]) => [name === "driver.log" ? `${app}/driver.log` : `${app}/${name}`, vary(text)]);
+    .map(([name, text]) => [name === "driver.log" ? `${app}/driver.log` : `${app}/${name}`, killed(vary(text))]);
 }
 
 export const appId = (start, number) =>

@@ -2,8 +2,8 @@
 
 export interface CadenceState {
   interval?: number;
-  /** When each worker last printed a header. */
-  headers: Record<number, number>;
+  /** When each worker last printed a header, oldest first. */
+  headers: [pid: number, time: number][];
   /** The latest of Spark's own dumps: its estimated time, and how many tasks were running. */
   counted: [time: number, tasks: number][];
 }
@@ -13,14 +13,12 @@ export const ASSUMED_WORKERS = 4;
 const MAX_WORKERS = 256;
 
 export function sawHeader(state: CadenceState, pid: number, time: number): void {
-  const before = state.headers[pid];
-  if (before !== undefined && time > before) state.interval = time - before;
-  state.headers[pid] = time;
-  const known = Object.entries(state.headers);
-  for (const [other, last] of known) {
-    if (time - last > 2.5 * (state.interval ?? Infinity) || (known.length > MAX_WORKERS && last < time))
-      delete state.headers[Number(other)];
-  }
+  const { headers } = state;
+  const known = headers.findIndex(([other]) => other === pid);
+  const before = known < 0 ? time : headers.splice(known, 1)[0]![1];
+  if (time > before) state.interval = time - before;
+  headers.push([pid, time]);
+  while (headers.length > MAX_WORKERS || time - headers[0]![1] > 2.5 * (state.interval ?? Infinity)) headers.shift();
 }
 
 /**

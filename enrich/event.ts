@@ -9,6 +9,10 @@ export interface TaskName {
   stageAttempt: number | undefined;
 }
 
+export interface Repeated {
+  readonly text: string;
+}
+
 /** An event in the form that is cheap to make. `eventDoc` gives its fields. */
 export interface LogEvent {
   id: string;
@@ -24,18 +28,33 @@ export interface LogEvent {
   task: TaskName | undefined;
   /** The same object for all events of a session. */
   origin: Fields<"events">;
+  flags: readonly string[] | undefined;
+  dumpId: string | undefined;
+  /** The fields of a thread, as one object for all threads with that stack. */
+  stack: Fields<"events"> | undefined;
+  /** The end of the message, likewise. */
+  repeated: Repeated | undefined;
   /** The rarer fields. */
   details: Fields<"events"> | undefined;
 }
 
-let lastSecond = NaN;
-let lastPrefix = "";
+const twoDigits = (number: number): string => (number < 10 ? `0${number}` : `${number}`);
+const REMEMBERED = 251;
+const times = new Float64Array(REMEMBERED).fill(NaN);
+const texts = new Array<string>(REMEMBERED).fill("");
+let hour = NaN;
+let hourText = "";
 
+/** `toISOString`, for times that are mostly the same as one just before. */
 export function iso(time: number): string {
-  const second = Math.floor(time / 1000);
-  if (second !== lastSecond) lastPrefix = new Date((lastSecond = second) * 1000).toISOString().slice(0, -4);
-  const millis = Math.floor(time - second * 1000);
-  return millis === 0 ? `${lastPrefix}000Z` : `${lastPrefix}${String(millis).padStart(3, "0")}Z`;
+  const slot = (time >>> 0) % REMEMBERED;
+  if (times[slot] === time) return texts[slot]!;
+  if (Math.floor(time / 3_600_000) !== hour)
+    hourText = new Date((hour = Math.floor(time / 3_600_000)) * 3_600_000).toISOString().slice(0, -10);
+  const within = Math.floor(time - hour * 3_600_000);
+  const seconds = `${twoDigits(Math.floor(within / 60_000))}:${twoDigits(Math.floor(within / 1000) % 60)}`;
+  times[slot] = time;
+  return (texts[slot] = [hourText, seconds, ".", String(1000 + (within % 1000)).slice(1), "Z"].join(""));
 }
 
 export const isoOrNothing = (time: number | undefined): string | undefined => (time ? iso(time) : undefined);
@@ -57,12 +76,15 @@ export function eventDoc(event: LogEvent, ingested: string): Doc<"events"> {
     message: event.message,
     "log.level": event.level,
     "log.logger": event.logger,
+    "log.flags": event.flags as string[] | undefined,
     "process.thread.name": event.thread,
+    "stack.dump.id": event.dumpId,
   };
   return Object.assign(
     doc,
     event.origin,
     event.task && { ...taskFields(event.task), "spark.task.basis": "stated" },
+    event.stack,
     event.details,
   );
 }

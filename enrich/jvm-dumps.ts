@@ -3,7 +3,7 @@ import type { LogEvent } from "./event.ts";
 import type { DumpContext } from "./python-dumps.ts";
 import { closeWhere, sight } from "./series.ts";
 import { taskNamed } from "./tasks.ts";
-import { readJvmThread, threadFields } from "./threads.ts";
+import { readJvmThread, showThread } from "./threads.ts";
 import { isWaiting } from "./waits.ts";
 
 export interface JvmDumpsState {
@@ -20,20 +20,19 @@ export function describeJvmThread(
 ): void {
   const thread = readJvmThread(record, traces);
   const { name, wait, trace } = thread;
-  const details = Object.assign(event.details!, threadFields(thread, "jvm"));
-  details["stack.dump.id"] = state.id ??= event.id;
-  event.thread = name ?? event.thread;
+  showThread(event, thread);
+  event.dumpId = state.id ??= event.id;
 
   // An idle thread keeps the name of its last task.
   const task =
     wait === "idle" ? undefined : (event.task ?? (name?.startsWith("Executor task") ? taskNamed(name) : undefined));
   event.task = task;
-  if (task) details["spark.task.candidates"] = [task.id];
+  if (task) (event.details ??= {})["spark.task.candidates"] = [task.id];
   if (thread.torn || (!task && !name)) return;
 
   const holder = task ? `task ${task.id}` : `thread ${name}`;
   if (task || isWaiting(wait)) {
-    const fingerprint = details["stack.fingerprint"]!;
+    const fingerprint = event.stack!["stack.fingerprint"]!;
     sight(
       series,
       {

@@ -82,8 +82,10 @@ export class Pairing {
     if (!burst) return;
     state.burst = undefined;
     if (burst.orderly && burst.headers === burst.dumps && state.surplus === 0) {
-      for (const { details } of burst.held)
-        Object.assign(details!, { "process.pid": burst.pid, "stack.dump.id": burst.headerId });
+      for (const event of burst.held) {
+        event.dumpId = burst.headerId;
+        (event.details ??= {})["process.pid"] = burst.pid;
+      }
       for (const [key, pid] of burst.votes) {
         const series = this.series.findLast((each) => each.key === key);
         if (series) series.votes = { ...series.votes, [pid]: (series.votes?.[pid] ?? 0) + 1 };

@@ -8,7 +8,7 @@ import type { LogEvent } from "./event.ts";
 import { Pairing, type PairingState } from "./pairing.ts";
 import { closeWhere, COMPUTING, excuse, missOthers, narrow, type Series, sight, type Sighting } from "./series.ts";
 import { candidatesAt, type TasksState } from "./tasks.ts";
-import { readPythonThread, threadFields } from "./threads.ts";
+import { readPythonThread, showThread } from "./threads.ts";
 import type { Traces } from "./traces.ts";
 
 export interface Member {
@@ -40,7 +40,7 @@ export interface PythonDumpsState {
 }
 
 export const newPythonDumps = (): PythonDumpsState => ({
-  cadence: { headers: {}, counted: [] },
+  cadence: { headers: [], counted: [] },
   pairing: { surplus: 0 },
   unbounded: [],
 });
@@ -55,6 +55,7 @@ export interface DumpContext {
   emit(event: LogEvent): void;
 }
 
+const DEBRIS = { "stack.kind": "dump", "stack.runtime": "python", "stack.torn": true };
 const MAX_THREADS = 500;
 const MAX_UNBOUNDED = 64;
 /** Stamps are whole seconds. */
@@ -118,14 +119,13 @@ export class PythonDumps {
 
   thread(record: LogRecord, event: LogEvent): void {
     const thread = readPythonThread(record, this.context.traces);
-    const details = Object.assign(event.details!, threadFields(thread, "python"));
-    event.thread = thread.name;
+    showThread(event, thread);
     if (thread.torn) return this.torn(event);
     this.releaseCutOff();
 
     const group = (this.state.group ??= { members: [] });
     const { trace, wait, isMain, awaitsThread } = thread;
-    const fingerprint = details["stack.fingerprint"]!;
+    const fingerprint = event.stack!["stack.fingerprint"]!;
     const sighting: Sighting = {
       key: trace.exact,
       runtime: "python",
@@ -141,13 +141,9 @@ export class PythonDumps {
 
   torn(event: LogEvent): void {
     const { context } = this;
-    const details = Object.assign(event.details!, {
-      "stack.kind": "dump",
-      "stack.runtime": "python",
-      "stack.torn": true,
-    });
-    if (details["stack.wait"] !== "idle")
-      Object.assign(details, candidateFields(candidatesAt(context.tasks, event.time), false));
+    event.stack ??= DEBRIS;
+    if (event.stack["stack.wait"] !== "idle")
+      event.details = candidateFields(candidatesAt(context.tasks, event.time), false);
     this.pairing.torn();
     this.closeGroup();
     this.state.afterTear = true;
@@ -163,7 +159,7 @@ export class PythonDumps {
 
   private workers(): number {
     const { tasks, cores } = this.context;
-    const known = Math.max(Object.keys(this.state.cadence.headers).length, Math.min(tasks.runningCount, 256));
+    const known = Math.max(this.state.cadence.headers.length, Math.min(tasks.running.size, 256));
     return known > 0 ? known : (cores() ?? ASSUMED_WORKERS);
   }
 
@@ -174,14 +170,13 @@ export class PythonDumps {
     if (!group?.members.length) return;
 
     const main = group.members.find(({ isMain }) => isMain);
-    const candidates = candidatesAt(context.tasks, context.clock.now);
+    const isIdle = main?.sighting.wait === "idle";
+    const candidates = isIdle ? [] : candidatesAt(context.tasks, context.clock.now);
     const events = group.members.map(({ event }) => event);
     for (const { event, sighting } of group.members) {
-      const details = event.details!;
-      details["stack.dump.id"] = group.id ?? events[0]!.id;
-      if (group.pid !== undefined) details["process.pid"] = group.pid;
-      if (sighting.wait !== "idle" && main?.sighting.wait !== "idle")
-        Object.assign(details, candidateFields(candidates, main !== undefined));
+      event.dumpId = group.id ?? events[0]!.id;
+      if (sighting.wait !== "idle" && !isIdle) event.details = candidateFields(candidates, main !== undefined);
+      if (group.pid !== undefined) (event.details ??= {})["process.pid"] = group.pid;
     }
 
     const series = main && this.count(main, group);

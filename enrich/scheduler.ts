@@ -8,8 +8,8 @@ export interface SchedulerState {
   /** The stages that each active job is known to need, its final one first. */
   jobs: Record<number, number[]>;
   lastJob?: number;
-  /** The active task sets, by `stage.attempt`. */
-  taskSets: Record<string, { job?: number; tasks: number }>;
+  /** Each active stage's latest task set. */
+  taskSets: Record<number, { attempt: number; job?: number; tasks: number }>;
   /** Each block manager that driver and executor both log, and when. */
   links: Record<string, number>;
   /** The host and port of the driver's own block manager. */
@@ -41,7 +41,8 @@ function place(state: SchedulerState, task: Task | undefined, message: string): 
   const found = WHERE.exec(message);
   task.executor = found?.[1];
   if (found?.[2]) task.partition = +found[2];
-  const set = state.taskSets[`${task.stage}.${task.stageAttempt}`];
+  const set = state.taskSets[task.stage ?? -1];
+  if (set?.attempt !== task.stageAttempt) return;
   task.job = set?.job;
   task.stageTasks = set?.tasks;
 }
@@ -114,14 +115,14 @@ const HANDLERS: [message: RegExp, handle: Handler][] = [
     },
   ],
   [
-    /^Adding task set ((\d+)\.\d+) with (\d+) tasks/,
-    (state, [, set, stage, tasks]) => {
+    /^Adding task set (\d+)\.(\d+) with (\d+) tasks/,
+    (state, [, stage, attempt, tasks]) => {
       // Only a job's direct parents are listed, so other stages have a job only while there is just one.
       const active = Object.entries(state.jobs);
       const id = (active.find(([, stages]) => stages.includes(Number(stage))) ??
         (active.length === 1 ? active[0] : undefined))?.[0];
       const job = id === undefined ? undefined : Number(id);
-      remember(state.taskSets, set!, { job, tasks: Number(tasks) }, MAX_ACTIVE);
+      remember(state.taskSets, stage!, { attempt: Number(attempt), job, tasks: Number(tasks) }, MAX_ACTIVE);
       return { "spark.job.id": job, "spark.stage.id": Number(stage) };
     },
   ],
@@ -129,7 +130,12 @@ const HANDLERS: [message: RegExp, handle: Handler][] = [
     /^Initialized BlockManager: BlockManagerId\(driver, ([^,]+, \d+)/,
     (state, [, own]) => void (state.ownManager = own),
   ],
-  [/^Removed TaskSet (\d+\.\d+)/, (state, [, set]) => void delete state.taskSets[set!]],
+  [
+    /^Removed TaskSet (\d+)\.(\d+)/,
+    ({ taskSets }, [, stage, attempt]) => {
+      if (taskSets[Number(stage)]?.attempt === Number(attempt)) delete taskSets[Number(stage)];
+    },
+  ],
   [
     /^(?:Result|ShuffleMap)Stage (\d+) \(.*?\) (?:finished|failed) in /,
     (state, [, stage]) => {

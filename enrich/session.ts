@@ -1,5 +1,5 @@
 /** Turns the records of one Spark session in one stream into events, task rows and a fact. */
-import type { Doc, Fields } from "../index-templates/fields.ts";
+import type { Fields } from "../index-templates/fields.ts";
 import { PROBE_HEADER, PROBE_THREAD } from "../ingest/grammar.ts";
 import type { LogRecord } from "../ingest/record.ts";
 import { candidateFields } from "./attribution.ts";
@@ -7,14 +7,14 @@ import type { ClockState } from "./clock.ts";
 import { conditionOf } from "./conditions.ts";
 import type { LogEvent } from "./event.ts";
 import { describeException } from "./exceptions.ts";
-import type { SessionFact, Versioned } from "./facts.ts";
+import type { SessionFact } from "./facts.ts";
 import type { Identity } from "./identity.ts";
 import { describeJvmThread, type JvmDumpsState } from "./jvm-dumps.ts";
 import { describeProbeHeader, describeProbeThread, type ProbeDumpsState } from "./probe-dumps.ts";
 import { type DumpContext, newPythonDumps, PythonDumps, type PythonDumpsState } from "./python-dumps.ts";
 import { newScheduler, observe, observeTask, type SchedulerState } from "./scheduler.ts";
 import type { Series } from "./series.ts";
-import { candidatesAt, type Task, taskDoc, taskNamed, taskVersion } from "./tasks.ts";
+import { candidatesAt, RunningTasks, type Task, type TaskBatch, taskNamed } from "./tasks.ts";
 import type { Traces } from "./traces.ts";
 
 export interface SessionState {
@@ -42,6 +42,7 @@ export const newSession = (): SessionState => ({
   probe: {},
 });
 
+const JVM_FRAMES = /(?:\n\tat [^\n]*)+/g;
 /** Threads log a little out of order. A longer step back is another clock, and the latest one counts. */
 const DISORDER_MS = 600_000;
 
@@ -56,6 +57,7 @@ export class Session {
     private readonly emit: (event: LogEvent) => void,
   ) {
     const { scheduler, series, said } = state;
+    scheduler.tasks.running = RunningTasks.revive(scheduler.tasks.running);
     this.context = { clock, traces, emit, series, tasks: scheduler.tasks, cores: () => said.cores };
     this.python = new PythonDumps(state.python, this.context);
   }
@@ -70,14 +72,14 @@ export class Session {
     if (kind === "log" || kind === "text") {
       this.describeMessage(record, event);
     } else {
-      event.details ??= {};
       const isProbe = kind === "python-thread" && PROBE_THREAD.test(record.text);
       if (kind === "python-thread" && !isProbe) return this.python.thread(record, event);
       if (kind === "debris") return this.python.torn(event);
+      if (isProbe || kind === "dump-header") event.details ??= {};
       if (kind === "dump-header") this.describeHeader(record, event);
       else if (isProbe) describeProbeThread(this.state.probe, record, event, this.context);
       else describeJvmThread(this.state.jvm, record, event, this.context);
-      if (record.text.startsWith("Found one")) event.details["spark.condition"] = conditionOf(record.text);
+      if (record.text.startsWith("Found one")) event.details = { "spark.condition": conditionOf(record.text) };
     }
     if (timed || kind === "dump-header") this.sawLife(this.clock.now);
     this.emit(event);
@@ -88,28 +90,28 @@ export class Session {
   }
 
   /** The tasks that have ended since the last call and, if asked, those that have started and still run. */
-  takeTasks(withRunning: boolean): Versioned<Doc<"tasks">>[] {
+  takeTasks(withRunning: boolean): TaskBatch[] {
     const { origin, scheduler, said } = this.state;
     if (!origin) return [];
     const changed: Task[] = scheduler.tasks.ended.splice(0);
-    for (const task of withRunning ? Object.values(scheduler.tasks.running) : []) {
+    for (const task of withRunning ? scheduler.tasks.running.values() : []) {
       if (!task.reported) changed.push(task);
       task.reported = true;
     }
-    return changed.map((task) => ({ doc: taskDoc(task, origin, said.name), version: taskVersion(task) }));
+    return changed.length > 0 ? [{ origin, name: said.name, tasks: changed }] : [];
   }
 
   evidence(): Pick<SessionFact, "start" | "lastSeen" | "ended" | "failing" | "tasks" | "links" | "series"> {
     const { start, lastSeen, scheduler, series } = this.state;
     const { ended, failing, links, tasks } = scheduler;
-    const { started, failed, runningCount: running, longest } = tasks;
+    const { started, failed, longest } = tasks;
     return {
       start,
       lastSeen,
       ended,
       failing,
       links,
-      tasks: { started, failed, running, longest },
+      tasks: { started, failed, running: tasks.running.size, longest },
       series: series.map(({ tracking, ...kept }) => kept),
     };
   }
@@ -121,7 +123,8 @@ export class Session {
   }
 
   private describeHeader(record: LogRecord, event: LogEvent): void {
-    const details = Object.assign(event.details!, { "stack.kind": "dump-header", "stack.dump.id": event.id });
+    const details = Object.assign(event.details!, { "stack.kind": "dump-header" });
+    event.dumpId = event.id;
     if (record.text.includes("Full thread dump ")) {
       details["stack.runtime"] = "jvm";
       this.state.jvm.id = event.id;
@@ -158,11 +161,10 @@ export class Session {
     const { text } = record;
     const { scheduler, origin } = this.state;
     if (text.startsWith("Thread dump from task ")) {
-      event.details ??= {};
       return describeJvmThread({}, record, event, this.context);
     }
     const exception = describeException(text, this.context.traces);
-    const condition = conditionOf(text);
+    const condition = conditionOf(exception ? text.replaceAll(JVM_FRAMES, "") : text);
     if (!exception && !condition) return;
 
     const details = Object.assign((event.details ??= {}), exception);

@@ -1,5 +1,5 @@
 /** One stream from clean text to documents. Pure: no I/O, no clock, and all its state is plain JSON. */
-import type { Doc, Fields } from "../index-templates/fields.ts";
+import type { Fields } from "../index-templates/fields.ts";
 import { PROBE_HEADER, TIMED_HEADER } from "../ingest/grammar.ts";
 import { shortHash } from "../ingest/hash.ts";
 import type { Heads } from "../ingest/heads.ts";
@@ -9,11 +9,12 @@ import { newReassembly, Reassembler, type ReassemblyState } from "../ingest/reas
 import type { LogRecord } from "../ingest/record.ts";
 import { Clock, type ClockState } from "./clock.ts";
 import { iso, type LogEvent } from "./event.ts";
-import { FACT_FORMAT, type SessionFact, type Versioned } from "./facts.ts";
+import { FACT_FORMAT, type SessionFact } from "./facts.ts";
 import { identify, type Identity, isAnotherSession, runId } from "./identity.ts";
 import { firstLine, type IdState, newIds, nextId, saltedId } from "./ids.ts";
 import { showsRestart } from "./restarts.ts";
 import { newSession, Session, type SessionState } from "./session.ts";
+import type { TaskBatch } from "./tasks.ts";
 import type { Traces } from "./traces.ts";
 
 export interface StreamSettings {
@@ -39,7 +40,7 @@ export interface Move {
 
 export interface Output {
   events: LogEvent[];
-  tasks: Versioned<Doc<"tasks">>[];
+  tasks: TaskBatch[];
   facts: SessionFact[];
   moves: Move[];
   /** Lines that have a time and a level, but in no known layout. */
@@ -67,6 +68,8 @@ const PRELUDE_RECORDS = 200;
 /** A driver at DEBUG says a lot before it has an application ID. */
 const DRIVER_PRELUDE_RECORDS = 2000;
 const PRELUDE_CHARS = 1_000_000;
+const ESTIMATED = ["estimated-time"];
+const SPLIT = ["split"];
 const DAY = 86_400_000;
 const LOOKS_LOGGED = new RegExp(String.raw`^(?=[^\n]{0,120}?\d\d:\d\d)[^\n]{0,200}?\b(?:${LEVEL})\b`);
 
@@ -126,7 +129,7 @@ export class SparkStream {
   take(everything: boolean): Output {
     const { output } = this;
     this.output = newOutput();
-    for (const task of this.session.takeTasks(everything)) output.tasks.push(task);
+    output.tasks.push(...this.session.takeTasks(everything));
     if (everything && this.state.session.origin) output.facts.push(this.fact(false));
     return output;
   }
@@ -162,7 +165,7 @@ export class SparkStream {
     if (state.prelude.length > 0) this.endPrelude();
     if (!state.session.origin) return;
     this.session.flush();
-    for (const task of this.session.takeTasks(true)) output.tasks.push(task);
+    output.tasks.push(...this.session.takeTasks(true));
     output.facts.push(this.fact(complete));
   }
 
@@ -278,12 +281,13 @@ export class SparkStream {
       thread: record.thread,
       task: undefined,
       origin: state.session.origin!,
+      flags: record.split ? (timed ? SPLIT : [...ESTIMATED, ...SPLIT]) : timed ? undefined : ESTIMATED,
+      dumpId: undefined,
+      stack: undefined,
+      repeated: undefined,
       details: record.extra === undefined ? undefined : { "log.context": record.extra },
     };
-    if (!timed || record.split) {
-      (event.details ??= {})["log.flags"] = [...(timed ? [] : ["estimated-time"]), ...(record.split ? ["split"] : [])];
-      if (record.kind === "text" && LOOKS_LOGGED.test(record.text)) this.output.unknownLines++;
-    }
+    if (record.kind === "text" && LOOKS_LOGGED.test(record.text)) this.output.unknownLines++;
     this.session.take(record, event, timed);
   }
 

@@ -19,9 +19,26 @@ export interface Task extends TaskName {
   reported: boolean;
 }
 
+/** By TID, oldest first. In JSON it is a list. */
+export class RunningTasks extends Map<number, Task> {
+  static revive(stored: RunningTasks | Task[]): RunningTasks {
+    return Array.isArray(stored) ? new RunningTasks(stored.map((task) => [task.id, task])) : stored;
+  }
+
+  toJSON(): Task[] {
+    return [...this.values()];
+  }
+}
+
+/** Tasks of one session, with the session's fields and its application's name. */
+export interface TaskBatch {
+  origin: Fields<"events">;
+  name: string | undefined;
+  tasks: Task[];
+}
+
 export interface TasksState {
-  running: Record<number, Task>;
-  runningCount: number;
+  running: RunningTasks;
   /** Those that have ended since they were last taken. */
   ended: Task[];
   /** A worker's output can reach the log after its task's last line. */
@@ -36,8 +53,7 @@ const MAX_CANDIDATES = 256;
 const LAG_MS = 2000;
 
 export const newTasks = (): TasksState => ({
-  running: {},
-  runningCount: 0,
+  running: new RunningTasks(),
   ended: [],
   recent: [],
   started: 0,
@@ -51,6 +67,7 @@ const TID_ONLY =
   /^(?:Got assigned task|Thread dump from task|Executor task launch worker for task|Task(?= \d+ is probably not making)) (\d+)(?![.\d])|\(TID (\d+)\)/;
 
 export function taskNamed(text: string): TaskName | undefined {
+  if (!/[tT]ask |TID /.test(text)) return undefined;
   const found = TASK.exec(text);
   if (found) {
     const whole = found[4] !== undefined;
@@ -73,7 +90,6 @@ function newTask(
   by: Task["by"],
   start: number | undefined,
 ): Task {
-  const [end, executor, partition, job, stageTasks, reason] = [] as undefined[];
   return {
     id,
     index,
@@ -83,32 +99,32 @@ function newTask(
     state: "running",
     by,
     start,
-    end,
-    executor,
-    partition,
-    job,
-    stageTasks,
-    reason,
+    end: undefined,
+    executor: undefined,
+    partition: undefined,
+    job: undefined,
+    stageTasks: undefined,
+    reason: undefined,
     reported: false,
   };
 }
 
 export function startTask(tasks: TasksState, name: TaskName, by: Task["by"], time: number): Task {
   // In local mode the driver and its executor share a log, and each announces the task.
-  const known = tasks.running[name.id];
+  const known = tasks.running.get(name.id);
   if (known) return known;
-  if (tasks.runningCount >= MAX_RUNNING) forgetOldest(tasks);
-  tasks.runningCount++;
+  if (tasks.running.size >= MAX_RUNNING) forgetOldest(tasks);
   tasks.started++;
-  return (tasks.running[name.id] = newTask(name, by, time || undefined));
+  const task = newTask(name, by, time || undefined);
+  tasks.running.set(name.id, task);
+  return task;
 }
 
 /** They stay in the store as running. If one does end, only its start is missing. */
 function forgetOldest(tasks: TasksState): void {
-  for (const task of Object.values(tasks.running).slice(0, MAX_RUNNING / 2)) {
+  for (const task of [...tasks.running.values()].slice(0, MAX_RUNNING / 2)) {
     if (!task.reported) tasks.ended.push(task);
-    delete tasks.running[task.id];
-    tasks.runningCount--;
+    tasks.running.delete(task.id);
   }
 }
 
@@ -119,19 +135,19 @@ export function endTask(
   time: number,
   state: TaskState,
 ): Task | undefined {
-  const running = tasks.running[name.id];
+  const running = tasks.running.get(name.id);
   if (running && running.by !== by) return undefined;
   const task = running ?? newTask(name, by, undefined);
-  if (running) {
-    delete tasks.running[name.id];
-    tasks.runningCount--;
-  }
+  tasks.running.delete(name.id);
   task.state = state;
   task.end = time || undefined;
   if (state === "failed") tasks.failed++;
   if (task.start) tasks.longest = Math.max(tasks.longest, time - task.start);
   tasks.ended.push(task);
-  if (tasks.recent.push(task) > 2 * MAX_CANDIDATES) tasks.recent = tasks.recent.slice(-MAX_CANDIDATES);
+  // No worker's output is in a driver's log, except in local mode.
+  if (by === "executor" || task.executor === "driver") tasks.recent.push(task);
+  if (tasks.recent.length > 2 * MAX_CANDIDATES) tasks.recent = tasks.recent.slice(-MAX_CANDIDATES);
+  while (tasks.recent.length > 0 && time - (tasks.recent[0]!.end ?? 0) > 2 * LAG_MS) tasks.recent.shift();
   return task;
 }
 
@@ -139,8 +155,8 @@ export function endTask(
 export function candidatesAt(tasks: TasksState, time: number): Task[] {
   const { recent } = tasks;
   const lagging = recent.slice(recent.findLastIndex(({ end = 0 }) => time - end > LAG_MS) + 1);
-  if (tasks.runningCount + lagging.length > MAX_CANDIDATES) return [];
-  return [...Object.values(tasks.running), ...lagging].sort((a, b) => a.id - b.id);
+  if (tasks.running.size + lagging.length > MAX_CANDIDATES) return [];
+  return [...tasks.running.values(), ...lagging].sort((a, b) => a.id - b.id);
 }
 
 /** Driver and executor each report a task under one ID. The better informed report has the higher version, and stays. */
@@ -161,6 +177,13 @@ export function taskVersion({ state, by, start }: Task): number {
 
 export const taskId = (run: string, tid: number): string => `${run}/${tid}`;
 
+export const taskOrigin = (origin: Fields<"events">, name: string | undefined): Fields<"tasks"> => ({
+  "spark.run.id": origin["spark.run.id"],
+  "spark.app.id": origin["spark.app.id"],
+  "spark.app.name": name,
+  "spark.session": origin["spark.session"],
+});
+
 export function taskDoc(task: Task, origin: Fields<"events">, name: string | undefined): Doc<"tasks"> {
   const { start, end } = task;
   const started = start === undefined ? undefined : iso(start);
@@ -168,10 +191,7 @@ export function taskDoc(task: Task, origin: Fields<"events">, name: string | und
   return {
     "@timestamp": started ?? ended ?? iso(0),
     "event.id": taskId(origin["spark.run.id"]!, task.id),
-    "spark.run.id": origin["spark.run.id"],
-    "spark.app.id": origin["spark.app.id"],
-    "spark.app.name": name,
-    "spark.session": origin["spark.session"],
+    ...taskOrigin(origin, name),
     "spark.executor.id": task.executor ?? origin["spark.executor.id"],
     "spark.job.id": task.job,
     "spark.stage.id": task.stage,

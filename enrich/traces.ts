@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import type { Fields } from "../index-templates/fields.ts";
 import { shortHash } from "../ingest/hash.ts";
 import { fingerprint, significantFrames } from "./fingerprint.ts";
@@ -23,6 +24,7 @@ export class Trace {
     readonly frames: readonly OwnedFrame[],
     runtime: Runtime,
     readonly exact: string,
+    readonly text: string,
   ) {
     this.significant = significantFrames(frames, runtime);
     const at = frames.findIndex(({ owner }) => owner === "user");
@@ -58,14 +60,16 @@ export type Order = "innermost-first" | "outermost-first";
 
 /** Parses blocks of frames. Logs repeat the same few stacks, so each distinct text is parsed once. */
 export class Traces {
-  private readonly cache = new Map<string, Trace>();
+  private readonly cache = new Map<number, Trace>();
   private cachedChars = 0;
 
   constructor(private readonly names: CodeNames) {}
 
   of(text: string, runtime: Runtime, order: Order): Trace {
-    const known = this.cache.get(text);
-    if (known) return known;
+    // Several times faster than the hash that a Map would take of the text.
+    const key = crc32(text) >> 1;
+    const known = this.cache.get(key);
+    if (known?.text === text) return known;
     if ((this.cachedChars += text.length) > CACHE_CHARS) {
       this.cache.clear();
       this.cachedChars = text.length;
@@ -75,8 +79,8 @@ export class Traces {
     const frames = runtime === "jvm" ? jvmFrames(copy) : pythonFrames(copy);
     if (order === "outermost-first") frames.reverse();
     const exact = shortHash(frames.map((frame) => `${frame.function}${frame.file}${frame.line}`).join());
-    const trace = new Trace(ownFrames(frames, runtime, this.names), runtime, exact);
-    this.cache.set(copy, trace);
+    const trace = new Trace(ownFrames(frames, runtime, this.names), runtime, exact, copy);
+    this.cache.set(key, trace);
     return trace;
   }
 }

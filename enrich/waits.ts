@@ -97,16 +97,12 @@ const AT_WORK = /Executor\$TaskRunner\.run$|\$WriterThread\.run$|^py4j\.reflecti
 const AWAITS_SPARK =
   /\.(?:DAGScheduler\.runJob|AdaptiveSparkPlanExec\.\S*(?:getFinalPhysicalPlan|withFinalPlanUpdate)\S*|\w+\.awaitTermination|deploy\.PythonRunner\$\.main|ApplicationMaster\.runDriver|BroadcastExchangeExec\.doExecuteBroadcast)$/;
 
-/** A thread with no `name` was copied without its title, by someone who chose it for a reason. */
-export function jvmWait(frames: readonly OwnedFrame[], blocked: boolean, name: string | undefined): Wait {
-  if (blocked) return "lock";
+/** Unless it `matters` for another reason, a thread that isn't doing the job's work is idle. */
+export function jvmWait(frames: readonly OwnedFrame[], matters: boolean): Wait {
   const callerAt = frames.findIndex(({ owner }) => owner !== "runtime");
   const standard = frames.slice(0, callerAt < 0 ? undefined : callerAt);
   const wait = JVM_WAITS.find(([rule]) => standard.some((frame) => rule.test(frame.function)))?.[1] ?? "none";
-  const atWork =
-    name === undefined ||
-    name.startsWith("Executor task launch") ||
-    frames.some((frame) => frame.owner === "user" || AT_WORK.test(frame.function));
+  const atWork = matters || frames.some((frame) => frame.owner === "user" || AT_WORK.test(frame.function));
   if (!atWork || standard.some((frame) => frame.function.endsWith("ThreadPoolExecutor.getTask"))) return "idle";
   if (wait === "none") return wait;
 

@@ -11,6 +11,8 @@ export type Phase =
   | "traceback"
   | "python-error"
   | "traceback-due"
+  | "rule"
+  | "stack-due"
   | "crash"
   | "date"
   | "jvm-header"
@@ -54,6 +56,8 @@ const ROOT_FRAME = String.raw`  File "[^"\n]+", line \d+ in (?:_bootstrap|_run_m
 export const RUNS: Partial<Record<Phase, RegExp>> = {
   "jvm-frames": /(?:\t[^\n]*\n)+/y,
   "jvm-thread": /(?:(?:\t|   )[^\n]*\n)+/y,
+  // A line with a colon may have another writer's record in it.
+  traceback: /(?:  File "[^"\n]*", line \d+, in \S+\n|    [^\n:+]*\n)+/y,
   // A root frame ends the thread: whatever follows is another worker's.
   "python-thread": new RegExp(String.raw`(?:${DUMP_FRAME}(?<! _bootstrap\n| _run_module_as_main\n))+`, "y"),
 };
@@ -82,8 +86,11 @@ const WORDS = /^[\p{L}\d/]/u;
 
 const start = (starts: RecordKind, phase: Phase): Step => ({ starts, phase });
 
+const MAY_START_DUMP = /^(?:Thread |Current t|Stack |["=\d]|Timeout |Pro[cb]e|Dumping |Traceback for|F[ou][ul])/;
+
 /** Lines that start a record whatever came before. */
 function dumpStart(line: string): Step | undefined {
+  if (!MAY_START_DUMP.test(line)) return undefined;
   if (PYTHON_THREAD.test(line)) return start("python-thread", "python-thread");
   if (JVM_THREAD.test(line)) return start("jvm-thread", "jvm-thread");
   if (TIMED_HEADER.test(line) || PROBE_HEADER.test(line) || INTERVAL_HEADER.test(line))
@@ -102,7 +109,7 @@ function freshStart(line: string): Step {
   if (JVM_EXCEPTION.test(line)) return start("text", "exception-message");
   if (JVM_FRAME.test(line)) return start("text", "jvm-frames");
   if (BARE_JVM_FRAME.test(line)) return start("jvm-thread", "jvm-thread");
-  if (NOTEBOOK_RULE.test(line)) return start("text", "traceback-due");
+  if (NOTEBOOK_RULE.test(line)) return start("text", "rule");
   return start("text", /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$/.test(line) ? "date" : "text");
 }
 
@@ -126,17 +133,20 @@ function announcesTraceback({ level, logger, text }: LogRecord): boolean {
   // The scheduler's last word is often followed by the driver's own traceback.
   if (logger?.endsWith("TaskSetManager")) return false;
   return (
-    level === "ERROR" || level === "FATAL" || (/: *$|exception|error|fail/i.test(text.slice(-200)) && level !== "INFO")
+    level === "ERROR" ||
+    level === "FATAL" ||
+    (/: *$|exception|error|fail/i.test(text.slice(0, 500).split("\n")[0]!) && level !== "INFO")
   );
 }
 
-/** Blank lines always continue and never reach here. */
+/** Only the first line of `open` is sure to be in its text. Blank lines always continue, and never reach here. */
 export function nextStep(open: LogRecord | undefined, before: Phase, line: string): Step {
   if (!open) return dumpStart(line) ?? freshStart(line);
   const phase = before === "head" ? phaseAfterFirstLine(open) : before;
 
   if (phase === "deadlock") return { phase: /^Found \d+ deadlock/.test(line) ? "closed" : phase };
   if (phase === "date" && line.startsWith("Full thread dump ")) return { phase: "jvm-header", becomes: "dump-header" };
+  if (phase === "python-thread" && IS_ROOT_FRAME.test(line)) return { phase: "closed" };
   if (phase === "crash" && PYTHON_THREAD.test(line)) return { phase };
   // The task reaper's message is followed by the one thread that it is about.
   if (phase === "jvm-thread" && before === "head") return { phase };
@@ -146,7 +156,6 @@ export function nextStep(open: LogRecord | undefined, before: Phase, line: strin
 function continuation(open: LogRecord, phase: Phase, line: string): Step | undefined {
   switch (phase) {
     case "python-thread":
-      if (IS_ROOT_FRAME.test(line)) return { phase: "closed" };
       if (IS_DUMP_FRAME.test(line)) return { phase };
       return DEBRIS.test(line) && !/, line \d+, in /.test(line) ? { phase: "debris", becomes: "debris" } : undefined;
     case "debris":
@@ -180,16 +189,17 @@ function exceptionContinuation(open: LogRecord, phase: Phase, line: string): Ste
   if (IS_DUMP_FRAME.test(line) && line.includes("File")) return undefined;
   if (line.includes("Fatal Python error") && JVM_EXCEPTION.test(line.replace(JVM_CAUSE, ""))) return { phase: "crash" };
   // With no frames after it, "Driver stacktrace:" is the end of a message.
-  if (JVM_CAUSE.test(line)) return { phase: line.endsWith("stacktrace:") ? "jvm-frames" : "exception-message" };
+  if (JVM_CAUSE.test(line)) return { phase: line.endsWith("stacktrace:") ? "stack-due" : "exception-message" };
   if (phase === "exception-message") return { phase };
   if (CHAIN.test(line)) return { phase: "traceback-due" };
 
   switch (phase) {
     case "jvm-frames":
-      if (line.startsWith("\t") || /^(?: SQLSTATE|\) \[duplicate)/.test(line)) return { phase };
-      return JVM_EXCEPTION.test(line) && /stacktrace:\s*$/.test(open.text.slice(-20))
-        ? { phase: "exception-message" }
-        : undefined;
+      return /^(?:\t| SQLSTATE|\) \[duplicate)/.test(line) ? { phase } : undefined;
+    case "stack-due":
+      return JVM_EXCEPTION.test(line) ? { phase: "exception-message" } : undefined;
+    case "rule":
+      return TRACEBACK.test(line) ? { phase: "traceback" } : undefined;
     case "traceback":
       if (/^\s+\+-+$/.test(line)) return { phase: "python-error" };
       if (INDENTED.test(line) || NOTEBOOK_LINE.test(line)) return { phase };
@@ -198,7 +208,6 @@ function exceptionContinuation(open: LogRecord, phase: Phase, line: string): Ste
         : { phase: /PythonException: *$/.test(line) ? "traceback-due" : "python-error" };
     case "traceback-due":
       if (TRACEBACK.test(line)) return { phase: "traceback" };
-      if (open.text.length <= 80 && NOTEBOOK_RULE.test(open.text)) return undefined;
       return { phase: INDENTED.test(line) ? phase : "python-error" };
     case "python-error":
       if (line.startsWith(": ")) return { phase: "exception-message" };

@@ -45,24 +45,27 @@ export class Heads {
 
   /** Where in the line, past its start, a record may begin; or -1. */
   embeddedAt(line: string): number {
-    const index = line.search(EMBEDDED);
+    // Each has a colon in it, which most such lines lack.
+    const index = line.includes(":", 5) ? line.search(EMBEDDED) : -1;
     return index > 0 ? index : -1;
   }
 }
+
+const part = (found: RegExpExecArray, index: number): string | undefined =>
+  index < found.length ? found[index] : undefined;
 
 function match({ head, group }: Prefix, text: string, at: number, end: number, start: number): LogRecord | undefined {
   head.lastIndex = at;
   const found = head.exec(text);
   if (!found) return undefined;
-  const part = (index: number): string | undefined => (index < found.length ? found[index] : undefined);
   return {
     kind: "log",
     start,
     text: text.slice(head.lastIndex, end),
-    stamp: part(group.stamp),
-    level: normalLevel(part(group.level)),
-    logger: part(group.logger),
-    thread: part(group.thread) || undefined,
-    context: part(group.context),
+    stamp: part(found, group.stamp),
+    level: normalLevel(part(found, group.level)),
+    logger: part(found, group.logger),
+    thread: part(found, group.thread) || undefined,
+    context: part(found, group.context),
   };
 }

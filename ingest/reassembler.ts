@@ -14,10 +14,20 @@ export interface ReassemblyState {
   cut?: boolean;
 }
 
-export const newReassembly = (): ReassemblyState => ({ position: 0, layout: 0, phase: "closed" });
+export const newReassembly = (): ReassemblyState => ({ position: 0, layout: 0, phase: "closed", open: undefined });
 
-/** Joins lines into records. It keeps nothing outside `state`, and where the text is cut into pushes has no effect. */
+/** Joins lines into records. Between pushes all is in `state`, and where the text is cut into pushes has no effect. */
 export class Reassembler {
+  private text = "";
+  /**
+   * The open record is `carried` and then this range of the text, once it has `grown`. A record
+   * is sliced out once, when it closes, which spares joining its lines.
+   */
+  private carried = "";
+  private from = 0;
+  private to = 0;
+  private grown = false;
+
   constructor(
     private readonly state: ReassemblyState,
     private readonly heads: Heads,
@@ -27,99 +37,110 @@ export class Reassembler {
   /** `text` is whole lines. */
   push(text: string, cut = false): void {
     const { state } = this;
-    for (let at = 0; at < text.length;) {
-      const run = RUNS[state.phase];
-      if (run && !state.cut) {
-        run.lastIndex = at;
-        if (run.test(text)) {
-          const after = run.lastIndex;
-          this.append(text.slice(at, after - 1), state.position + at);
-          at = after;
-          continue;
-        }
+    this.text = text;
+    this.carried = state.open ? `${state.open.text}\n` : "";
+    this.from = this.to = 0;
+    for (let at = 0; at < text.length; at++) {
+      const run = state.phase === "head" || state.cut ? undefined : RUNS[state.phase];
+      if (run && ((run.lastIndex = at), run.test(text))) {
+        const end = run.lastIndex - 1;
+        this.append(at, end);
+        at = end;
+        continue;
       }
       const end = text.indexOf("\n", at);
-      if (state.cut) {
-        state.cut = undefined;
-        this.open({ ...unprefixed("text", state.position + at, text.slice(at, end)), split: true }, "text");
-      } else {
-        this.takeLine(text, at, end);
-      }
-      at = end + 1;
+      if (state.cut) this.openRest(at, end, "text");
+      else this.takeLine(at, end);
+      at = end;
     }
+    this.complete();
     if (cut && state.open) state.open.split = state.cut = true;
     state.position += text.length;
+    this.text = this.carried = "";
   }
 
   /** Emits the open record. */
   flush(): void {
-    const { open } = this.state;
+    const { state } = this;
+    const { open } = state;
     if (!open) return;
-    this.state.open = undefined;
-    this.state.phase = "closed";
-    if (open.text.endsWith("\n")) open.text = open.text.trimEnd();
+    this.complete();
+    state.open = undefined;
+    state.phase = "closed";
+    if (open.text.charCodeAt(open.text.length - 1) === 10) open.text = open.text.trimEnd();
     this.emit(open);
   }
 
-  private takeLine(text: string, at: number, end: number): void {
-    const { state } = this;
-    const start = state.position + at;
-    const head = this.heads.read(text, at, end, start, state);
-    // A JSON record is whole on its line.
-    if (head) return this.open(head, text[at] === "{" ? "closed" : "head");
+  private complete(): void {
+    if (this.grown) this.state.open!.text = this.carried + this.text.slice(this.from, this.to);
+    this.grown = false;
+  }
 
+  private takeLine(at: number, end: number): void {
+    const { state, text } = this;
+    if (this.takeHead(at, end)) return;
     const line = text.slice(at, end);
-    if (line.trim() === "") {
+    if (line === "" || line.trim() === "") {
       // A header that cuts into a Python thread leaves a blank line; nothing after it is surely that thread's.
       if (state.phase === "python-thread") state.phase = "closed";
-      if (state.phase !== "closed") this.append(line, start);
+      if (state.phase !== "closed") this.append(at, end);
       return;
     }
 
     const embedded = state.phase === "exception-message" ? -1 : this.heads.embeddedAt(line);
-    if (embedded > 0 && (line[embedded] === "=" || this.heads.read(text, at + embedded, end, start, { ...state }))) {
-      this.takeText(line.slice(0, embedded), start);
-      const rest = this.heads.read(text, at + embedded, end, start + embedded, state);
-      return rest
-        ? this.open(rest, line[embedded] === "{" ? "closed" : "head")
-        : this.takeText(line.slice(embedded), start + embedded);
-    }
-    this.takeText(line, start);
+    if (embedded < 0 || !(line[embedded] === "=" || this.heads.read(text, at + embedded, end, 0, { ...state })))
+      return this.takeText(line, at);
+    if (line.slice(0, embedded).trim() !== "") this.takeText(line.slice(0, embedded), at);
+    this.flush();
+    if (!this.takeHead(at + embedded, end)) this.takeText(line.slice(embedded), at + embedded);
   }
 
-  private takeText(line: string, start: number): void {
+  private takeHead(at: number, end: number): boolean {
+    const { state, text } = this;
+    const head = at < end && this.heads.read(text, at, end, state.position + at, state);
+    // A JSON record is whole on its line.
+    if (head) this.open(head, end, text.charCodeAt(at) === 123 ? "closed" : "head");
+    return Boolean(head);
+  }
+
+  private takeText(line: string, at: number): void {
     const { state } = this;
-    if (line.trim() === "") return;
     const { phase, starts, becomes } = nextStep(state.open, state.phase, line);
-    if (starts) return this.open(unprefixed(starts, start, line), phase);
+    if (starts) return this.open(unprefixed(starts, state.position + at, line), at + line.length, phase);
     if (becomes) state.open!.kind = becomes;
     state.phase = phase;
-    this.append(line, start);
+    this.append(at, at + line.length);
   }
 
-  private open(record: LogRecord, phase: Phase): void {
+  /** The record's text ends at `end`. */
+  private open(record: LogRecord, end: number, phase: Phase): void {
     this.flush();
     this.state.open = record;
     this.state.phase = phase;
+    this.carried = "";
+    this.from = end - record.text.length;
+  }
+
+  private openRest(at: number, end: number, phase: Phase): void {
+    this.state.cut = undefined;
+    this.open({ ...unprefixed("text", this.state.position + at, this.text.slice(at, end)), split: true }, end, phase);
   }
 
   /** Adds lines to the open record, and splits it at a line end rather than let it pass the limit. */
-  private append(lines: string, start: number): void {
-    const { state } = this;
-    const open = state.open!;
-    const room = MAX_RECORD_CHARS - open.text.length - 1;
-    if (lines.length <= room) {
-      open.text += `\n${lines}`;
-      return;
+  private append(at: number, end: number): void {
+    const { state, text } = this;
+    const limit = this.from + MAX_RECORD_CHARS - this.carried.length;
+    const fits = end <= limit ? end : limit < at ? -1 : text.lastIndexOf("\n", limit);
+    if (fits >= at) {
+      this.to = fits;
+      this.grown = true;
     }
-    const fits = room < 0 ? -1 : lines.lastIndexOf("\n", room);
-    if (fits >= 0) open.text += `\n${lines.slice(0, fits)}`;
-    open.split = true;
-    const rest = lines.slice(fits + 1);
-    const firstEnd = rest.indexOf("\n");
-    const first = firstEnd < 0 ? rest : rest.slice(0, firstEnd);
-    const restStart = start + fits + 1;
-    this.open({ ...unprefixed("text", restStart, first), split: true }, state.phase);
-    if (firstEnd >= 0) this.append(rest.slice(firstEnd + 1), restStart + firstEnd + 1);
+    if (fits === end) return;
+
+    state.open!.split = true;
+    const restAt = Math.max(at, fits + 1);
+    const firstEnd = Math.min(end, text.indexOf("\n", restAt));
+    this.openRest(restAt, firstEnd, state.phase);
+    if (firstEnd < end) this.append(firstEnd + 1, end);
   }
 }

@@ -1,6 +1,6 @@
 /** Replaces secrets in whole lines of text, JSON included, and leaves the text round them. */
 import { messageOf, UserError } from "./errors.ts";
-import { MASK, maskSecrets, MAY_HOLD_SECRET } from "./secrets.ts";
+import { HINTS, MASK, maskSecrets } from "./secrets.ts";
 
 export interface RedactionState {
   /** Between the first and last lines of a private key. */
@@ -37,18 +37,36 @@ export class Redactor {
 
   redact(text: string, state: RedactionState): string {
     let clean = "";
-    let from = 0;
-    while (from < text.length) {
-      MAY_HOLD_SECRET.lastIndex = from;
-      if (!state.inKey && !MAY_HOLD_SECRET.test(text)) break;
-      const start = state.inKey ? from : Math.max(from, text.lastIndexOf("\n", MAY_HOLD_SECRET.lastIndex - 1) + 1);
-      const end = text.indexOf("\n", start) + 1 || text.length;
-      clean += text.slice(from, start) + redactLine(text.slice(start, end), state);
-      from = end;
+    /** How far the text has been looked at, and how far it is in `clean`. */
+    let [from, copied] = [0, 0];
+    const redactAt = (start: number): void => {
+      from = text.indexOf("\n", start) + 1 || text.length;
+      const line = text.slice(start, from);
+      const masked = redactLine(line, state);
+      if (masked === line) return;
+      clean += text.slice(copied, start) + masked;
+      copied = from;
+    };
+    for (const start of [...suspectLines(text), text.length]) {
+      while (state.inKey && from < text.length) redactAt(from);
+      if (start >= from && start < text.length) redactAt(start);
     }
-    clean += text.slice(from);
+    clean += text.slice(copied);
     return this.extra.length === 0 ? clean : clean.replaceAll(/.+/g, (line) => this.extra.reduce(maskMatches, line));
   }
+}
+
+/** Where the lines start that may hold a secret, in order. */
+function suspectLines(text: string): number[] {
+  const starts = new Set<number>();
+  for (const hint of HINTS) {
+    hint.lastIndex = 0;
+    while (hint.test(text)) {
+      starts.add(text.lastIndexOf("\n", hint.lastIndex - 1) + 1);
+      hint.lastIndex = text.indexOf("\n", hint.lastIndex) + 1 || text.length;
+    }
+  }
+  return [...starts].sort((a, b) => a - b);
 }
 
 function redactLine(line: string, state: RedactionState): string {

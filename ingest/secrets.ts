@@ -67,6 +67,17 @@ const SHAPES = [
 export const maskSecrets = (line: string): string =>
   SHAPES.reduce((masked, shape) => masked.replace(shape, `$1${MASK}`), maskSettings(line));
 
-/** Matches somewhere in every line that has a secret, and in few others. One search is much cheaper than one for each rule. */
-export const MAY_HOLD_SECRET =
-  /passw|passph|pwd|secret|token|credential|key|sas\.|authoriz|cookie|:\/\/[^\s:/@]{0,200}:[^\s/]{1,500}@|oracle:thin|sig=|signature=|bearer |hooks\.sl|AKIA|ASIA|gh[pousr]_|github_pat|glpat-|xox[abprs]-|AIza|dapi|hf_|(?<!a)sk-|k_live|k_test|eyJ/gi;
+/**
+ * Every line that has a secret matches one of these, and few others do. V8 skips through text for a few short words,
+ * but tries each place in turn for many, so several small searches are much faster than one.
+ */
+export const HINTS = [
+  /passw|passp|token|secre|cooki/gi,
+  /credenti|authoriz/gi,
+  /signatur|bearer |hooks\.sl/gi,
+  /pwd|key|sig=|sas\./gi,
+  /@(?<=(?::\/\/[^\s:/@]{0,200}:|thin:\w{1,100}\/)[^\s/]{1,500}@)/g,
+  /AKIA|ASIA|AIza|eyJ/g,
+  /dapi[\da-f]|glpat|xox.-/g,
+  /hf_|gh._|k_[lt]|b_p|sk-(?<!ask-)/g,
+];

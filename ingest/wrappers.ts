@@ -36,7 +36,7 @@ export interface RelayState {
 }
 
 export function stripRelays(text: string, state: RelayState): string {
-  if (!/LineBufferedStream:| std(?:out|err): |\.py:\d+\}/.test(text)) return text;
+  if (!text.includes("BufferedStream:") && !/ std(?:out|err): /.test(text) && !/\}\}? [A-Z]+ -/.test(text)) return text;
   return text
     .replaceAll(LIVY, "")
     .replaceAll(CONSOLE, "")

@@ -19,7 +19,7 @@ const MARKER =
 const FURNITURE = /^(?:Log ?(?:Aggregation|LastModified|Upload|Length).*|[=*]{10,}|\s*)\n/gm;
 
 export function splitContainers(text: string, state: YarnState): Section[] {
-  if (!state.container && !text.includes("Container: container_")) return [{ file: undefined, text }];
+  if (!state.container && !/Container: container_/.test(text)) return [{ file: undefined, text }];
 
   const sections: Section[] = [];
   const keep = (part: string): void => {

@@ -1,3 +1,4 @@
+import { ByteBatch } from "./byte-batch.ts";
 import type { DeadLetters } from "./dead-letters.ts";
 import { type Connection, Refusal, Setback } from "./elastic-connection.ts";
 
@@ -16,13 +17,9 @@ const NEVER =
 
 /** Sends bulk actions, and deals with each item's result. Actions are versioned, so order and repeats don't matter. */
 export class Bulk {
-  private buffer: Buffer | undefined;
-  private length = 0;
-  private readonly spare: Buffer[] = [];
+  private readonly batch = new ByteBatch(REQUEST_BYTES, (bytes) => this.track(this.deliver(bytes)));
   private readonly sending = new Set<Promise<void>>();
   private failure: unknown;
-  /** Lowered when the server finds a request too large. */
-  private limit = REQUEST_BYTES;
 
   constructor(
     private readonly connection: Connection,
@@ -32,12 +29,7 @@ export class Bulk {
 
   /** `actions` is whole items, each line with its newline. */
   add(actions: string): void {
-    // A character takes three bytes at most.
-    if (this.buffer && this.length + 3 * actions.length > this.buffer.length) this.dispatch();
-    if (3 * actions.length > REQUEST_BYTES) return this.track(this.deliver(Buffer.from(actions)));
-    this.buffer ??= this.spare.pop() ?? Buffer.allocUnsafe(REQUEST_BYTES);
-    this.length += this.buffer.write(actions, this.length);
-    if (this.length >= this.limit) this.dispatch();
+    this.batch.add(actions);
   }
 
   async ready(inFlight = IN_FLIGHT): Promise<void> {
@@ -46,27 +38,16 @@ export class Bulk {
   }
 
   flush(): Promise<void> {
-    this.dispatch();
+    this.batch.dispatch();
     return this.ready(1);
   }
 
-  private dispatch(): void {
-    const { buffer, length } = this;
-    if (!buffer || length === 0) return;
-    this.buffer = undefined;
-    this.length = 0;
-    this.track(
-      this.deliver(buffer.subarray(0, length)).then(
-        () => void (this.spare.length < IN_FLIGHT && this.spare.push(buffer)),
-      ),
-    );
-  }
-
-  private track(work: Promise<void>): void {
+  private track(work: Promise<void>): Promise<unknown> {
     const tracked = work
       .catch((error: unknown) => void (this.failure ??= error))
       .finally(() => this.sending.delete(tracked));
     this.sending.add(tracked);
+    return tracked;
   }
 
   private async deliver(body: Buffer): Promise<void> {
@@ -95,7 +76,7 @@ export class Bulk {
       if (!(error instanceof Refusal && error.status === 413)) throw error;
       const items = itemsOf(pending);
       if (items.length === 1) return this.bury(pending, "the server refuses a request of this size (413)");
-      this.limit = Math.max(64 * 1024, Math.min(this.limit, pending.length >> 1));
+      this.batch.limit = Math.max(64 * 1024, Math.min(this.batch.limit, pending.length >> 1));
       await this.deliver(Buffer.concat(items.slice(0, items.length >> 1)));
       await this.deliver(Buffer.concat(items.slice(items.length >> 1)));
     }

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { iso, type LogEvent } from "../enrich/event.ts";
+import { type TaskBatch, taskId, taskVersion } from "../enrich/tasks.ts";
 import { COLLECTIONS, type Collection, type Doc, type FieldName } from "../index-templates/fields.ts";
 import type { Filter } from "../index-templates/filter.ts";
 import { INDEX_FORMAT, indexName, indexPattern, indexTemplate } from "../index-templates/templates.ts";
@@ -8,11 +9,13 @@ import { Bulk } from "./bulk.ts";
 import type { DeadLetters } from "./dead-letters.ts";
 import { Connection, type ElasticOptions, Refusal, Setback } from "./elastic-connection.ts";
 import { toElastic } from "../index-templates/elastic-query.ts";
-import { eventJson } from "./event-json.ts";
+import { eventOpening, eventRest, flat, taskOpening, taskRest } from "./event-json.ts";
 import type { Group, Query, Ref, Store, Stored } from "./store.ts";
 
 const PAGE = 2000;
 const LENIENT = { ignore_unavailable: true, allow_no_indices: true };
+
+const actionClosing = (version: number): string => `","version":${version},"version_type":"external_gte"}}\n`;
 
 interface Hit<C extends Collection> {
   _index: string;
@@ -99,19 +102,34 @@ export class ElasticStore implements Store {
 
   addEvents(events: readonly LogEvent[], version: number): void {
     const ingested = iso(Date.now());
-    const rest = `","version":${version},"version_type":"external_gte"}}\n`;
-    let day = "";
-    let action = "";
-    let lines = "";
+    let sample: LogEvent | undefined;
+    let [before, between] = ["", ""];
     for (const event of events) {
-      if (event.day !== day)
-        action = `{"index":{"_index":"${indexName(this.prefix, "events", (day = event.day))}","_id":"`;
-      lines += `${action}${event.id}${rest}${eventJson(event, ingested)}\n`;
-      if (lines.length < 64 * 1024) continue;
-      this.bulk.add(lines);
-      lines = "";
+      if (event.day !== sample?.day || event.origin !== sample.origin) {
+        sample = event;
+        before = this.actionOpening("index", "events", event.day);
+        between = flat(actionClosing(version), eventOpening(event.origin, ingested));
+      }
+      this.bulk.add(before + event.id + between + eventRest(event));
     }
-    this.bulk.add(lines);
+  }
+
+  addTasks({ origin, name, tasks }: TaskBatch): void {
+    const before = flat(
+      this.actionOpening("index", "tasks"),
+      JSON.stringify(taskId(origin["spark.run.id"]!, 0)).slice(1, -2),
+    );
+    const opening = taskOpening(origin, name);
+    const between: string[] = [];
+    for (const task of tasks) {
+      const version = taskVersion(task);
+      this.bulk.add(
+        before +
+          task.id +
+          (between[version] ??= flat(actionClosing(version), opening)) +
+          taskRest(task, origin["spark.executor.id"]),
+      );
+    }
   }
 
   put<C extends Collection>(collection: C, docs: readonly Stored<C>[]): void {
@@ -262,7 +280,12 @@ export class ElasticStore implements Store {
   }
 
   private action(verb: "index" | "delete", { collection, id, day, version }: Ref): string {
-    return `{"${verb}":{"_index":"${indexName(this.prefix, collection, day)}","_id":${JSON.stringify(id)},"version":${version},"version_type":"external_gte"}}\n`;
+    return this.actionOpening(verb, collection, day) + JSON.stringify(id).slice(1, -1) + actionClosing(version);
+  }
+
+  /** A bulk action up to its ID. */
+  private actionOpening(verb: "index" | "delete", collection: Collection, day?: string): string {
+    return flat('{"', verb, '":{"_index":"', indexName(this.prefix, collection, day), '","_id":"');
   }
 
   private stored<C extends Collection>(collection: C, { _index, _version, _source }: Hit<C>): Stored<C> {

@@ -28,7 +28,8 @@ export class EventTally {
       this.unknownLines.set(path, before + unknownLines);
       if (before < MIN_UNKNOWN_LINES && before + unknownLines >= MIN_UNKNOWN_LINES) this.onUnknownLayout?.(path);
     }
-    for (const { details } of events) {
+    for (const event of events) {
+      const details = event.stack ?? event.details;
       if (!details) continue;
       if (details["stack.kind"] === "exception") this.exceptions++;
       else if (details["stack.torn"]) this.torn++;

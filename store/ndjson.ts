@@ -1,16 +1,22 @@
-import { once } from "node:events";
 import type { Writable } from "node:stream";
 import { iso, type LogEvent } from "../enrich/event.ts";
 import { shortHash } from "../ingest/hash.ts";
-import { eventJson } from "./event-json.ts";
+import { ByteBatch } from "./byte-batch.ts";
+import { eventJson, eventOpening, eventRest } from "./event-json.ts";
 import { FINAL, type Sink } from "./store.ts";
 
+const WRITE_BYTES = 256 * 1024;
 const REMEMBERED = 50_000;
 
 /** Writes events, and nothing else, one to a line. An event that grows is written again under its ID. */
 export class NdjsonSink implements Sink {
   /** The provisional events written so far, so that those that haven't changed aren't repeated. */
   private readonly provisional = new Map<string, string>();
+  private written: Promise<unknown> | undefined;
+  private readonly batch = new ByteBatch(
+    WRITE_BYTES,
+    (bytes) => (this.written = new Promise((resolve) => this.out.write(bytes, resolve))),
+  );
 
   constructor(
     private readonly out: Writable,
@@ -19,11 +25,12 @@ export class NdjsonSink implements Sink {
 
   addEvents(events: readonly LogEvent[], version: number): void {
     const ingested = iso(Date.now());
-    let lines = "";
+    let origin: object | undefined;
+    let opening = "";
     for (const event of events) {
-      if (!this.following || this.isNews(event, version)) lines += `${eventJson(event, ingested)}\n`;
+      if (event.origin !== origin) opening = eventOpening((origin = event.origin), ingested);
+      if (!this.following || this.isNews(event, version)) this.batch.add(opening + eventRest(event));
     }
-    if (lines !== "") this.out.write(lines);
   }
 
   private isNews(event: LogEvent, version: number): boolean {
@@ -36,16 +43,19 @@ export class NdjsonSink implements Sink {
     return hash !== before;
   }
 
+  addTasks(): void {}
+
   put(): void {}
 
   remove(): void {}
 
   async ready(): Promise<void> {
-    if (this.out.writableNeedDrain) await once(this.out, "drain");
+    await this.written;
   }
 
   async flush(): Promise<Set<string>> {
-    await this.ready();
+    this.batch.dispatch();
+    await this.written;
     return new Set();
   }
 
@@ -54,6 +64,6 @@ export class NdjsonSink implements Sink {
   }
 
   async close(): Promise<void> {
-    await this.ready();
+    await this.flush();
   }
 }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import Database, { type Statement } from "better-sqlite3";
 import { eventDoc, iso, type LogEvent } from "../enrich/event.ts";
+import { type TaskBatch, taskDoc, taskVersion } from "../enrich/tasks.ts";
 import { type Collection, type Doc, type FieldName, fieldsOf } from "../index-templates/fields.ts";
 import type { Filter } from "../index-templates/filter.ts";
 import { messageOf, UserError } from "../ingest/errors.ts";
@@ -47,6 +48,11 @@ export class SqliteStore implements Store {
   addEvents(events: readonly LogEvent[], version: number): void {
     const ingested = iso(Date.now());
     for (const event of events) this.write("events", { doc: eventDoc(event, ingested), version, day: event.day }, ">=");
+  }
+
+  addTasks({ origin, name, tasks }: TaskBatch): void {
+    for (const task of tasks)
+      this.write("tasks", { doc: taskDoc(task, origin, name), version: taskVersion(task) }, ">=");
   }
 
   put<C extends Collection>(collection: C, docs: readonly Stored<C>[]): void {

@@ -1,5 +1,6 @@
 import type { LogEvent } from "../enrich/event.ts";
 import type { Versioned } from "../enrich/facts.ts";
+import type { TaskBatch } from "../enrich/tasks.ts";
 import type { Collection, Doc, FieldName } from "../index-templates/fields.ts";
 import type { Filter } from "../index-templates/filter.ts";
 
@@ -41,6 +42,8 @@ export interface Group {
  */
 export interface Sink {
   addEvents(events: readonly LogEvent[], version: number): void;
+  /** Each with the version that its state gives it. */
+  addTasks(batch: TaskBatch): void;
   put<C extends Collection>(collection: C, docs: readonly Stored<C>[]): void;
   remove(refs: readonly Ref[]): void;
   /** Resolves when there is room for more. */

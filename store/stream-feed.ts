@@ -9,6 +9,7 @@ import {
   type StreamSettings,
   type StreamState,
 } from "../enrich/stream.ts";
+import { type TaskBatch, taskId, taskVersion } from "../enrich/tasks.ts";
 import type { Ending, Feed, Piece } from "../ingest/piece.ts";
 import type { Checkpoint } from "./checkpoints.ts";
 import { FINAL, type Ref, refOf, type Sink } from "./store.ts";
@@ -33,6 +34,15 @@ const RUNNING_TASKS_HEARTBEAT_MS = 2000;
 const DRIVER_HEARTBEAT_MS = 30_000;
 
 const refKey = ({ collection, id, day }: Omit<Ref, "version">): string => `${collection} ${day ?? ""} ${id}`;
+
+const taskRefs = (batches: readonly TaskBatch[]): Ref[] =>
+  batches.flatMap(({ origin, tasks }) =>
+    tasks.map((task): Ref => ({
+      collection: "tasks",
+      id: taskId(origin["spark.run.id"]!, task.id),
+      version: taskVersion(task),
+    })),
+  );
 
 /** The streams of one source, on their way into a store. The indexer takes each through the steps of a commit. */
 export class StreamFeed<Cursor> implements Feed<Cursor> {
@@ -126,7 +136,7 @@ export class StreamFeed<Cursor> implements Feed<Cursor> {
       if (!changed) continue;
       const refs = [
         ...output.events.map(({ id, day }): Ref => ({ collection: "events", id, day, version })),
-        ...output.tasks.map((task) => refOf("tasks", task)),
+        ...taskRefs(output.tasks),
         ...output.facts.map((fact) => refOf("facts", factDoc(fact))),
       ];
       for (const ref of refs) this.provisional.set(refKey(ref), ref);
@@ -164,7 +174,7 @@ export class StreamFeed<Cursor> implements Feed<Cursor> {
     for (const { output, version } of this.pending.splice(0)) {
       if (superseded) continue;
       this.sink.addEvents(output.events, version);
-      this.sink.put("tasks", output.tasks);
+      for (const batch of output.tasks) this.sink.addTasks(batch);
       this.putFacts(output.facts);
     }
   }
@@ -180,13 +190,13 @@ export class StreamFeed<Cursor> implements Feed<Cursor> {
 
   private store(stream: SparkStream, { events, tasks, facts, moves, unknownLines }: Output): void {
     this.sink.addEvents(events, FINAL);
-    this.sink.put("tasks", tasks);
+    for (const batch of tasks) this.sink.addTasks(batch);
     this.facts.push(...facts);
     for (const move of moves) this.observer.onMove(move);
     let news = events;
     if (this.provisional.size > 0) {
       news = events.filter(({ id, day }) => !this.provisional.delete(refKey({ collection: "events", id, day })));
-      for (const task of tasks) this.provisional.delete(refKey(refOf("tasks", task)));
+      for (const ref of taskRefs(tasks)) this.provisional.delete(refKey(ref));
       for (const { key } of facts) this.provisional.delete(refKey({ collection: "facts", id: key }));
     }
     this.observer.onEvents(news, unknownLines, stream.state.place.path);

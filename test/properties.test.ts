@@ -5,13 +5,14 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { eventDoc } from "../enrich/event.ts";
 import { newStream, SparkStream } from "../enrich/stream.ts";
+import { taskDoc } from "../enrich/tasks.ts";
 import { Traces } from "../enrich/traces.ts";
 import { Heads } from "../ingest/heads.ts";
 import { LineCutter } from "../ingest/lines.ts";
 import { placeOf } from "../ingest/places.ts";
 import { Redactor } from "../ingest/redact.ts";
 import { newUnwrapState, Unwrapper } from "../ingest/unwrapper.ts";
-import { eventJson } from "../store/event-json.ts";
+import { eventJson, taskOpening, taskRest } from "../store/event-json.ts";
 import { logsOf, RUNS, scratch } from "./support/cli.mjs";
 import { contents, ingest, memoryStore, treeOf, writeTree } from "./support/pipeline.ts";
 import { WRAPPERS } from "./support/rewrites.ts";
@@ -46,7 +47,7 @@ const settings = { heads: new Heads(), traces: new Traces({ userCode: [], librar
 function readInPieces(path, bytes, offsets) {
   const cutter = new LineCutter("utf-8");
   let state = { unwrap: newUnwrapState(placeOf(path)), streams: {} };
-  const events = [];
+  const [events, batches] = [[], []];
   const streamOf = ({ channel, place }) =>
     new SparkStream((state.streams[channel] ??= newStream(place, "UTC")), settings);
   let from = 0;
@@ -55,7 +56,9 @@ function readInPieces(path, bytes, offsets) {
     for (const piece of [...cutter.take(bytes.subarray(from, to))].flatMap((lines) => unwrapper.push(lines))) {
       const stream = streamOf(piece);
       stream.push(piece);
-      events.push(...stream.take(true).events);
+      const output = stream.take(true);
+      events.push(...output.events);
+      batches.push(...output.tasks);
     }
     state = JSON.parse(JSON.stringify(state));
     from = to;
@@ -69,6 +72,7 @@ function readInPieces(path, bytes, offsets) {
     events: [...events, ...ends.flatMap((end) => end.events)].sort(
       (a, b) => a.sequence - b.sequence || (a.id < b.id ? -1 : 1),
     ),
+    batches,
     facts: ends.flatMap(({ facts }) => facts.slice(-1)),
   };
 }
@@ -96,10 +100,15 @@ test("a byte at a time gives the same events", () => {
   );
 });
 
-test("the fast JSON writer agrees with the event's fields", () => {
+test("the fast JSON writers agree with the documents' fields", () => {
   for (const { path, text } of FILES) {
     const bytes = Buffer.from(text);
-    const { events } = readInPieces(path, bytes, [bytes.length]);
+    const { events, batches } = readInPieces(path, bytes, [bytes.length]);
+    for (const { origin, name, tasks } of batches) {
+      expect(
+        tasks.map((task) => JSON.parse(taskOpening(origin, name) + taskRest(task, origin["spark.executor.id"]))),
+      ).toEqual(tasks.map((task) => taskDoc(task, origin, name)));
+    }
     expect(events.map((event) => JSON.parse(eventJson(event, "now")))).toEqual(
       JSON.parse(JSON.stringify(events.map((event) => eventDoc(event, "now")))),
     );
