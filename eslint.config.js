@@ -16,7 +16,7 @@ export default ts.config(
     },
   },
   {
-    files: ["{ingest,enrich,index-templates,store,alert,report,cli}/**/*.ts"],
+    files: ["{ingest,enrich,index-templates,store,alert,report,cli}/**/*.{ts,tsx}"],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       "@typescript-eslint/no-floating-promises": "error",

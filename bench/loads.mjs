@@ -1,35 +1,16 @@
 // Seeded loads, made by replaying corpus runs with other IDs, times, numbers, functions and lines.
-import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { gunzipSync, gzipSync } from "node:zlib";
-import { logsOf } from "../test/support/cli.mjs";
+import { gzipSync } from "node:zlib";
+import { RUNS, treeOf } from "../test/support/cli.mjs";
+import { seeded } from "../test/support/random.mjs";
 
 export const WORK = process.env.BENCH_DIR ?? join(tmpdir(), "sparktail-bench");
 const SEED = Number(process.env.BENCH_SEED ?? 1);
 const APP_BYTES = 20e6;
 
-export function seeded(seed) {
-  let state = seed;
-  return (below) => Math.floor(((state = (Math.imul(state, 1103515245) + 12345) >>> 0) / 2 ** 32) * below);
-}
-
-const trees = new Map();
-
-/** `{"driver.log": text, "0/stderr": text, …}` */
-function treeOf(run) {
-  if (trees.has(run)) return trees.get(run);
-  const tree = {};
-  for (const name of readdirSync(logsOf(run), { recursive: true })
-    .filter((each) => /driver\.log|std/.test(each))
-    .sort()
-    .reverse()) {
-    const bytes = readFileSync(join(logsOf(run), name));
-    const key = name.replace(/^work\/[^/]+\/|--.*/g, "");
-    tree[key] = (tree[key] ?? "") + (name.endsWith(".gz") ? gunzipSync(bytes) : bytes);
-  }
-  return trees.set(run, tree).get(run);
-}
+const TREES = Object.fromEntries(RUNS.map((run) => [run, treeOf(run)]));
 
 const STAMP = /(?:20)?27[/-]?01[/-]?02[ _T](\d\d):?(\d\d):?(\d\d)/g;
 const secondOf = (found) => found[1] * 3600 + found[2] * 60 + Number(found[3]);
@@ -38,7 +19,7 @@ const LIFECYCLE =
 
 /** One pass over a run, as a later part of `app`. Only the first pass starts the processes. */
 export function replay(run, { app, start, pass, random, ends = false }) {
-  const tree = treeOf(run);
+  const tree = TREES[run];
   const first = secondOf([...tree["driver.log"].matchAll(STAMP)][0]);
   const variant = random(40);
   const stamp = (...found) => {
@@ -83,7 +64,7 @@ export function replay(run, { app, start, pass, random, ends = false }) {
       .replace(/[^\n]$/, "$&\n");
   return Object.entries(tree)
     .filter(([, text]) => text)
-    .map(([name, text]) => [name === "driver.log" ? `${app}/driver.log` : `${app}/${name}`, killed(vary(text))]);
+    .map(([name, text]) => [`${app}/${name.replace(/^work\/[^/]+\//, "")}`, killed(vary(text))]);
 }
 
 export const appId = (start, number) =>

@@ -70,7 +70,7 @@ export class Indexer implements Outlet {
       keys.map((key) => (key.startsWith("file:") ? `${host} ${key}` : key)),
       versioner,
     );
-    return checkpoints.map((checkpoint) => this.feed<Cursor>(this.diagnoser && checkpoint));
+    return checkpoints.map((checkpoint) => this.feed<Cursor>(checkpoint));
   }
 
   openUnsaved(): Feed<never> {

@@ -1,17 +1,24 @@
 import type { Writable } from "node:stream";
 import { iso, type LogEvent } from "../enrich/event.ts";
+import type { Collection } from "../index-templates/fields.ts";
 import { shortHash } from "../ingest/hash.ts";
 import { ByteBatch } from "./byte-batch.ts";
 import { eventJson, eventOpening, eventRest } from "./event-json.ts";
-import { FINAL, type Sink } from "./store.ts";
+import { FINAL, type Sink, type Stored } from "./store.ts";
 
 const WRITE_BYTES = 256 * 1024;
 const REMEMBERED = 50_000;
+
+function remember<T>(map: Map<string, T>, key: string, value: T): void {
+  map.delete(key);
+  if (map.set(key, value).size > REMEMBERED) map.delete(map.keys().next().value!);
+}
 
 /** Writes events, and nothing else, one to a line. An event that grows is written again under its ID. */
 export class NdjsonSink implements Sink {
   /** The provisional events written so far, so that those that haven't changed aren't repeated. */
   private readonly provisional = new Map<string, string>();
+  private readonly checkpoints = new Map<string, Stored<Collection>>();
   private written: Promise<unknown> | undefined;
   private readonly batch = new ByteBatch(
     WRITE_BYTES,
@@ -37,15 +44,18 @@ export class NdjsonSink implements Sink {
     const before = this.provisional.get(event.id);
     if (before === undefined && version === FINAL) return true;
     const hash = shortHash(eventJson(event, ""));
-    this.provisional.delete(event.id);
-    if (version !== FINAL) this.provisional.set(event.id, hash);
-    if (this.provisional.size > REMEMBERED) this.provisional.delete(this.provisional.keys().next().value!);
+    if (version === FINAL) this.provisional.delete(event.id);
+    else remember(this.provisional, event.id, hash);
     return hash !== before;
   }
 
   addTasks(): void {}
 
-  put(): void {}
+  /** A follower puts quiet streams aside, and has to find them again. Nothing outlasts the process. */
+  put(collection: Collection, docs: readonly Stored<Collection>[]): void {
+    if (collection !== "checkpoints" || !this.following) return;
+    for (const stored of docs) remember(this.checkpoints, stored.doc["event.id"], stored);
+  }
 
   remove(): void {}
 
@@ -59,8 +69,10 @@ export class NdjsonSink implements Sink {
     return new Set();
   }
 
-  async get(): Promise<Map<string, never>> {
-    return new Map<string, never>();
+  async get<C extends Collection>(_: C, ids: readonly string[]): Promise<Map<string, Stored<C>>> {
+    return new Map(
+      ids.filter((id) => this.checkpoints.has(id)).map((id) => [id, this.checkpoints.get(id) as Stored<C>]),
+    );
   }
 
   async close(): Promise<void> {

@@ -1,6 +1,7 @@
 /** Deletes what is older than the retention that `setup` stored. With none, nothing is ever deleted. */
 import { iso } from "../enrich/event.ts";
-import { all, is } from "../index-templates/filter.ts";
+import type { Collection } from "../index-templates/fields.ts";
+import { all, type Filter, is } from "../index-templates/filter.ts";
 import { findStored, refOf, type Store } from "./store.ts";
 
 const ID = "retention";
@@ -16,6 +17,14 @@ export async function setRetention(store: Store, ms: number | undefined): Promis
   await store.flush();
 }
 
+async function removeAll<C extends Collection>(store: Store, collection: C, where: Filter<C>): Promise<void> {
+  for await (const page of store.find(collection, { where })) {
+    store.remove(page.map((stored) => refOf(collection, stored)));
+    await store.ready();
+  }
+  await store.flush();
+}
+
 /** Events go by whole days, and everything else by whole runs. */
 export async function applyRetention(store: Store, now: number): Promise<void> {
   const body = (await store.get("state", [ID])).get(ID)?.doc.body;
@@ -24,18 +33,16 @@ export async function applyRetention(store: Store, now: number): Promise<void> {
 
   const day = iso(now - ms).slice(0, 10);
   await store.dropEventsBefore(day.replaceAll("-", "."));
-  const runs = await findStored(store, "runs", { where: all({ field: "event.end", before: `${day}T00:00:00.000Z` }) });
+  const before = `${day}T00:00:00.000Z`;
+  // A checkpoint holds a stream's last records.
+  await removeAll(store, "checkpoints", { field: "@timestamp", before });
+  await removeAll(store, "state", all(is("kind", "closed alert"), { field: "@timestamp", before }));
+  const runs = await findStored(store, "runs", { where: { field: "event.end", before } });
   for (let from = 0; from < runs.length; from += 200) {
     const some = runs.slice(from, from + 200);
     for (const collection of ["tasks", "incidents", "facts"] as const) {
-      for await (const page of store.find(collection, {
-        where: is("spark.run.id", ...some.map(({ doc }) => doc["event.id"])),
-      })) {
-        store.remove(page.map((stored) => refOf(collection, stored)));
-        await store.ready();
-      }
+      await removeAll(store, collection, is("spark.run.id", ...some.map(({ doc }) => doc["event.id"])));
     }
-    await store.flush();
     store.remove(some.map((run) => refOf("runs", run)));
     await store.flush();
   }

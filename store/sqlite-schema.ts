@@ -37,9 +37,11 @@ const INDEXES: [Collection, columns: string[], where?: string][] = [
 ];
 
 function table(collection: Collection): string {
-  const columns = fieldsOf(collection).map(
-    ([name, { type }]) => `${quote(name)} ${sqlType(type)}${name === "event.id" ? " NOT NULL UNIQUE" : ""}`,
-  );
+  // A filter on a column that follows long text would have to read past that text.
+  const isLong = ([name]: [string, unknown]): number => Number(name === "message" || name === "body");
+  const columns = fieldsOf(collection)
+    .sort((a, b) => isLong(a) - isLong(b))
+    .map(([name, { type }]) => `${quote(name)} ${sqlType(type)}${name === "event.id" ? " NOT NULL UNIQUE" : ""}`);
   return `CREATE TABLE ${collection} (row INTEGER PRIMARY KEY AUTOINCREMENT, version INTEGER NOT NULL, day TEXT, ${columns.join(", ")});`;
 }
 

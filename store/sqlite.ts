@@ -112,11 +112,11 @@ export class SqliteStore implements Store {
       .all(...parameters, Number.isFinite(limit) ? limit! : -1);
     const fields = fieldsOf(collection);
     const select = this.statement(
-      `SELECT ${collection}.* FROM json_each(?) AS wanted CROSS JOIN ${collection} ON row = wanted.value`,
+      `SELECT version, day, ${fields.map(([name]) => quote(name)).join()} FROM json_each(?) AS wanted CROSS JOIN ${collection} ON row = wanted.value`,
     ).raw();
     for (let from = 0; from < rows.length; from += PAGE) {
       yield (select.all(JSON.stringify(rows.slice(from, from + PAGE))) as Parameter[][]).map(
-        ([, version, day, ...values]) => {
+        ([version, day, ...values]) => {
           const doc: Record<string, unknown> = {};
           fields.forEach(([name, { type }], index) => {
             const value = values[index];

@@ -10,13 +10,15 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
+import { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { afterEach, describe, expect, test } from "vitest";
 import { Follower } from "../ingest/follower.ts";
+import { NdjsonSink } from "../store/ndjson.ts";
 import { SqliteStore } from "../store/sqlite.ts";
 import { FINAL } from "../store/store.ts";
-import { rows, scratch, sparktail, start, until } from "./support/cli.mjs";
+import { parseLines, rows, scratch, sparktail, start, until } from "./support/cli.mjs";
 import { APP, driverStart, line, pythonFailure, quickTasks, running, START } from "./support/logs.ts";
 import { contents, memoryStore, pipelineOf, writeTree } from "./support/pipeline.ts";
 
@@ -257,6 +259,18 @@ describe("timing", () => {
     const { runs, incidents } = await contents(logs.store);
     expect([runs[0]["tasks.running"], incidents]).toEqual([1, []]);
   });
+});
+
+test("with --store -, a stream that was put aside is not written again when it wakes", async () => {
+  let written = "";
+  const out = new Writable({ write: (bytes, _, done) => ((written += bytes), done()) });
+  const logs = await follow(writeTree({ "app.log": numbered(0, 300) }), new NdjsonSink(out, true));
+  await logs.settle();
+  await logs.poll(60_000);
+  logs.append("app.log", numbered(300, 302));
+  await logs.settle();
+  expect(new Set(parseLines(written).map(({ message }) => message)).size).toBe(302);
+  expect(parseLines(written)).toHaveLength(302);
 });
 
 describe("the command", () => {

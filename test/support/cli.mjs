@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { gunzipSync } from "node:zlib";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BIN = process.env.SPARKTAIL_TEST_BIN ?? join(ROOT, "dist/sparktail.js");
@@ -13,6 +14,18 @@ export const RUNS = readdirSync(join(ROOT, "test/corpus"));
 
 export const logsOf = (run) => join(ROOT, "test/corpus", run, "logs");
 export const truthOf = (run) => JSON.parse(readFileSync(join(ROOT, "test/corpus", run, "truth.json"), "utf8"));
+
+/** A corpus run as `{path: text}`, with rolled files joined. */
+export function treeOf(run) {
+  const tree = {};
+  const names = readdirSync(logsOf(run), { recursive: true }).filter((name) => /driver\.log|std/.test(name));
+  for (const name of names.sort().reverse()) {
+    const bytes = readFileSync(join(logsOf(run), name));
+    const active = name.replace(/--.*/, "");
+    tree[active] = (tree[active] ?? "") + (name.endsWith(".gz") ? gunzipSync(bytes) : bytes);
+  }
+  return tree;
+}
 
 const scratchRoot = mkdtempSync(join(process.env.SPARKTAIL_TEST_SCRATCH ?? tmpdir(), "sparktail-test-"));
 const children = new Set();

@@ -1,7 +1,6 @@
 // The real pipeline in this process, for tests that run it many times.
-import { mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
-import { gunzipSync } from "node:zlib";
+import { mkdirSync, utimesSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { Traces } from "../../enrich/traces.ts";
 import { Heads } from "../../ingest/heads.ts";
 import { readOnce } from "../../ingest/read-once.ts";
@@ -11,7 +10,9 @@ import { Diagnoser } from "../../store/diagnoser.ts";
 import { Indexer } from "../../store/indexer.ts";
 import { SqliteStore } from "../../store/sqlite.ts";
 import { findAll } from "../../store/store.ts";
-import { logsOf, scratch } from "./cli.mjs";
+import { scratch } from "./cli.mjs";
+
+export { treeOf } from "./cli.mjs";
 
 export const memoryStore = () => new SqliteStore(":memory:", true);
 
@@ -25,7 +26,7 @@ export function pipelineOf(
   const indexer = new Indexer(
     store,
     { heads: new Heads(pattern), traces: new Traces({ userCode, libraries }), ...settings },
-    new Diagnoser(store, stuckAfter),
+    store.find && new Diagnoser(store, stuckAfter),
   );
   const failures = [];
   const reading = {
@@ -77,21 +78,6 @@ export async function readTree(files, settings?) {
 }
 
 export const eventsOf = async (text, settings?) => (await readTree({ "some.log": text }, settings)).events;
-
-/** A corpus run as `{path: text}`, with rolled files joined. */
-export function treeOf(run): Record<string, string> {
-  const root = logsOf(run);
-  const paths = readdirSync(root, { recursive: true })
-    .map((name) => join(root, name))
-    .filter((path) => statSync(path).isFile());
-  const tree = {};
-  for (const path of paths.sort().reverse()) {
-    const name = relative(root, path).replace(/--.*/, "");
-    tree[name] =
-      (tree[name] ?? "") + (path.endsWith(".gz") ? gunzipSync(readFileSync(path)) : readFileSync(path)).toString();
-  }
-  return tree;
-}
 
 /** What has to be the same however a run's logs are wrapped. */
 export function findings({ events, incidents, tasks }) {
