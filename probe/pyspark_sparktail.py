@@ -282,11 +282,12 @@ def with_stack(thread: Sample, frame: FrameType | None) -> Sample:
 def list_threads() -> dict[int, Sample]:
     main, pid = threading.main_thread(), os.getpid()
     # Older Pythons leave the parent's native ID on the main thread after a fork.
-    return {
-        each.ident: Sample(each.ident, each.name, pid if each is main else getattr(each, "native_id", None), each is main)
+    threads = [
+        Sample(each.ident, each.name, pid if each is main else getattr(each, "native_id", None), each is main)
         for each in threading.enumerate()
         if each.ident
-    }
+    ]
+    return {thread.ident: thread for thread in threads}
 
 
 def unlisted_thread(ident: int) -> Sample:
@@ -315,6 +316,7 @@ class Sampler:
     def __init__(self, interval: float) -> None:
         self.interval = interval
         self.task: Task | None = None
+        self.changes = 0
         self.watch: Watch | None = None
         # The task that was dumped, until its end has been printed.
         self.dumped: Task | None = None
@@ -325,7 +327,7 @@ class Sampler:
     def launch(self) -> None:
         running = threading.Event()
         # Not a threading.Thread, as a task may join all of those.
-        _thread.start_new_thread(self.run, (running,))
+        _thread.start_new_thread(self._bootstrap, (running,))
         running.wait(SILENCE)
         # The default for this signal is to ignore it, so it stays harmless if a task removes the handler.
         if ON_LINUX and self.native_id and signal.getsignal(signal.SIGWINCH) == signal.SIG_DFL:
@@ -341,6 +343,7 @@ class Sampler:
 
     def set_task(self, task: Task | None) -> None:
         self.task = task
+        self.changes += 1
         self.report_to_standby()
         if self.dumped:
             self.wake.set()
@@ -348,14 +351,15 @@ class Sampler:
     def report_to_standby(self) -> None:
         if self.standby is None:
             return
-        # A pipe takes up to 4 KiB whole or not at all.
-        threads = [(ident, ascii(name)[1:-1][:40], *rest[:2]) for ident, name, *rest in list_threads().values()]
+        # Kept short, as a pipe takes up to 4 KiB whole or not at all.
+        threads = [(each.ident, each.name[:40], each.native_id, each.is_main) for each in list_threads().values()]
         watch = self.watch
-        report = [self.task, self.dumped, watch.dumped_at if watch else 0, threads[:32]]
+        report = [self.changes, self.task, self.dumped, watch.dumped_at if watch else 0, threads[:32]]
         with suppress(OSError):
             os.write(self.standby, f"\n{json.dumps(report)}\n".encode())
 
-    def run(self, running: threading.Event) -> None:
+    def _bootstrap(self, running: threading.Event) -> None:
+        """Named like the root of a threading.Thread, by which readers of other dumps know a whole helper thread."""
         self.native_id = threading.get_native_id() if ON_LINUX else 0
         running.set()
         while True:
@@ -431,6 +435,7 @@ class Standby:
     def __init__(self, pid: int, sampler_id: int, interval: float) -> None:
         self.pid, self.sampler_id, self.interval = pid, sampler_id, interval
         self.task: Task | None = None
+        self.changes = 0
         self.threads: list[Sample] = []
         self.dumped_at = 0.0
         self.dumped_by_sampler: Task | None = None
@@ -463,7 +468,11 @@ class Standby:
                     self.take_report(*json.loads(line))
         return "".join(f"{line}\n" for line in lines if not line.startswith("["))
 
-    def take_report(self, task: Any, dumped: Any, dumped_at: float, threads: Any) -> None:
+    def take_report(self, changes: int, task: Any, dumped: Any, dumped_at: float, threads: Any) -> None:
+        # Two threads report, and the sampler's word on the last task may come after the next one's start.
+        if changes < self.changes:
+            return
+        self.changes = changes
         self.task, self.dumped_by_sampler = task and Task(*task), dumped and Task(*dumped)
         self.dumped_at, self.threads, self.watch = dumped_at, [Sample(*thread) for thread in threads], None
         if self.dumped_here == self.dumped_by_sampler:
