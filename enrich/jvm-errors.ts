@@ -5,7 +5,7 @@ import { errorMessage, type Raised } from "./python-errors.ts";
 export const WRAPPER =
   /(?:^|\.)(?:SparkException|PythonException|Py4JJavaError|UnknownException|InvocationTargetException|ExecutionException|CompletionException|UndeclaredThrowableException|UncheckedExecutionException|StreamingQueryException|SparkUserAppException)$/;
 
-const TYPE = /(?:^|(?<=: |" ))((?:[a-z_][\w$]*\.){1,12}[A-Z][\w$]*)(?:: |:?$| \()/gm;
+const TYPE = /(?:^|(?<=: |" ))((?:[a-z_][\w$]*\.){1,12}[A-Z][\w$]*)(?:: |:? *$| \()/gm;
 const THROWABLE = /(?:Exception|Error|Throwable|Failure)[\w$]*$/;
 const FRAMES = /(?:[ \t]+at [^\n]*(?:\n|$))+/y;
 const FIRST_FRAME = /^[ \t]+at \S+\(/gm;

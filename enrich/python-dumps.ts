@@ -27,6 +27,8 @@ interface Group {
   counted?: boolean;
 }
 
+const newGroup = (id?: string, pid?: number, counted?: boolean): Group => ({ members: [], id, pid, counted });
+
 export interface PythonDumpsState {
   group?: Group;
   /** Something was torn since the last whole dump, so a thread of the next may be missing. */
@@ -40,8 +42,11 @@ export interface PythonDumpsState {
 }
 
 export const newPythonDumps = (): PythonDumpsState => ({
-  cadence: { headers: [], counted: [] },
-  pairing: { surplus: 0 },
+  group: undefined,
+  afterTear: undefined,
+  cutOff: undefined,
+  cadence: { interval: undefined, headers: [], counted: [] },
+  pairing: { burst: undefined, surplus: 0 },
   unbounded: [],
 });
 
@@ -107,10 +112,10 @@ export class PythonDumps {
     const process = PROCESS_HEADER.exec(text);
     if (process) {
       details["process.pid"] = Number(process[1] ?? process[2]);
-      state.group = { members: [], id: event.id, pid: details["process.pid"] };
+      state.group = newGroup(event.id, details["process.pid"]);
       return undefined;
     }
-    state.group = { members: [], id: event.id, counted: true };
+    state.group = newGroup(event.id, undefined, true);
     const [, hours, minutes, seconds] = INTERVAL_HEADER.exec(text)!;
     const interval = Math.round(((Number(hours) * 60 + Number(minutes)) * 60 + Number(seconds)) * 1000);
     const oldest = candidatesAt(context.tasks, context.clock.now)[0]?.start ?? -Infinity;
@@ -123,7 +128,7 @@ export class PythonDumps {
     if (thread.torn) return this.torn(event);
     this.releaseCutOff();
 
-    const group = (this.state.group ??= { members: [] });
+    const group = (this.state.group ??= newGroup());
     const { trace, wait, isMain, awaitsThread } = thread;
     const fingerprint = event.stack!["stack.fingerprint"]!;
     const sighting: Sighting = {
@@ -205,12 +210,13 @@ export class PythonDumps {
     if (afterTear && main.awaitsThread) return undefined;
 
     const holder = pid === undefined ? undefined : `pid ${pid}`;
-    const shared = { interval: pid === undefined ? state.cadence.interval : undefined, counted, holder, pid };
+    const interval = pid === undefined ? state.cadence.interval : undefined;
     const seen: Series[] = [];
     if (main.sighting.wait === "idle") {
       if (holder) closeWhere(all, clock.now, (series) => series.holder === holder);
     } else {
-      const sighting = { ...blockingStack(main, members), ...shared };
+      const { key, runtime, site, wait, fingerprint, eventId } = blockingStack(main, members);
+      const sighting = { key, runtime, site, wait, fingerprint, eventId, interval, counted, holder, pid };
       seen.push(sight(all, sighting, clock.now));
       if (sighting.wait === "none" && !holder) seen.push(sight(all, { ...sighting, key: COMPUTING }, clock.now));
     }

@@ -22,7 +22,7 @@ const TITLE = "Traceback (most recent call last)";
 // Frames, source and carets are indented, except in notebooks.
 const FRAMES = /(?:(?:[ \t]|-+> ?\d|File |Cell In|Input In|<(?:ipython-input|command)-|\S+\.py in )[^\n]*\n|\n)*/y;
 const GROUP_FRAMES = /(?: +\| (?: |File )[^\n]*\n)*/y;
-const ERROR_LINE = /(?: +\| )?([\p{L}_][\p{L}\p{N}_.]*(?:<locals>[\w.]+)?)(?:: ?|(?=\n|$))/uy;
+const ERROR_LINE = /(?: +\| )?([\p{L}_][\p{L}\p{N}_.]*(?:<locals>[\w.]+)?)(?:: ?|(?= *(?:\n|$)))/uy;
 const MESSAGE_END =
   /\n\s*(?:\tat |The above exception was|During handling of|Traceback \(most|\+-|JVM stacktrace:|\) \[duplicate|Driver stacktrace:)| SQLSTATE: 38000/;
 

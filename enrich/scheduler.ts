@@ -1,5 +1,6 @@
 /** Follows Spark's own messages about jobs, stages, tasks and shutting down. */
 import type { Fields } from "../index-templates/fields.ts";
+import { toInteger } from "../ingest/strings.ts";
 import type { TaskName } from "./event.ts";
 import { endTask, newTasks, startTask, type Task, type TasksState, type TaskState } from "./tasks.ts";
 
@@ -22,7 +23,17 @@ export interface SchedulerState {
   failing?: boolean;
 }
 
-export const newScheduler = (): SchedulerState => ({ tasks: newTasks(), jobs: {}, taskSets: {}, links: {} });
+export const newScheduler = (): SchedulerState => ({
+  tasks: newTasks(),
+  jobs: {},
+  taskSets: {},
+  links: {},
+  lastJob: undefined,
+  ownManager: undefined,
+  stopped: undefined,
+  ended: undefined,
+  failing: undefined,
+});
 
 const MAX_ACTIVE = 1000;
 const MAX_LINKS = 5000;
@@ -40,7 +51,7 @@ function place(state: SchedulerState, task: Task | undefined, message: string): 
   if (!task || task.executor !== undefined) return;
   const found = WHERE.exec(message);
   task.executor = found?.[1];
-  if (found?.[2]) task.partition = +found[2];
+  if (found?.[2]) task.partition = toInteger(found[2]);
   const set = state.taskSets[task.stage ?? -1];
   if (set?.attempt !== task.stageAttempt) return;
   task.job = set?.job;
@@ -78,8 +89,8 @@ export function observeTask(
     if (!took || !task) return;
     place(state, task, message);
     // The driver measures in milliseconds, while its stamps are often whole seconds.
-    task.start ??= time - +took[1]!;
-    task.end = task.start + +took[1]!;
+    task.start ??= time - toInteger(took[1]!);
+    task.end = task.start + toInteger(took[1]!);
   } else if (message.startsWith("Lost task ")) {
     const reason = /(?:\)|executor \w+): (.*)/.exec(message)?.[1];
     const killed = reason?.startsWith("TaskKilled") || reason?.startsWith("TaskCommitDenied");

@@ -68,7 +68,9 @@ export function sight(all: Series[], sighting: Sighting, time: number): Series {
       (series = { ...sighting, first: time, last: time, count: 0, workers: [], tracking: { missed: 0, times: [] } }),
     );
   }
-  Object.assign(series, sighting);
+  if (key === COMPUTING || sighting.motion) Object.assign(series, sighting);
+  series.eventId = sighting.eventId;
+  series.interval = sighting.interval;
   series.first ||= time;
   series.last = time;
   series.count++;
@@ -82,11 +84,14 @@ const worth = ({ tracking, count, first, last }: Series): number =>
   (tracking ? 60_000 : 0) + (count >= ENOUGH_DUMPS ? last - first : 0);
 
 function countWorkers(series: Series, time: number): void {
-  const { interval = Infinity, tracking, workers } = series;
+  const { tracking, workers } = series;
+  const interval = series.interval || Infinity;
   const rounds = Math.min(ROUNDS, Math.floor((time - series.first) / interval));
   const from = rounds > 0 ? time - rounds * interval : time;
-  tracking!.times = [...tracking!.times.filter((seen) => seen > time - ROUNDS * interval).slice(-1024), time];
-  const count = rounds > 0 ? tracking!.times.filter((seen) => seen > from).length / rounds : 1;
+  const { times } = tracking!;
+  times.push(time);
+  while (times.length > 1024 || times[0]! <= time - ROUNDS * interval) times.shift();
+  const count = rounds > 0 ? (times.length - times.findIndex((seen) => seen > from)) / rounds : 1;
   if (workers.length > 0 && Math.abs(count - workers.at(-1)![1]) < 0.4) return;
   if (workers.at(-1)?.[0] === time) workers.pop();
   if (workers.push([time, count]) > 64) workers.shift();

@@ -32,13 +32,22 @@ export interface SessionState {
 }
 
 export const newSession = (): SessionState => ({
-  said: {},
+  said: {
+    app: undefined,
+    attempt: undefined,
+    role: undefined,
+    executor: undefined,
+    name: undefined,
+    version: undefined,
+    cores: undefined,
+  },
+  origin: undefined,
   start: 0,
   lastSeen: 0,
   scheduler: newScheduler(),
   series: [],
   python: newPythonDumps(),
-  jvm: {},
+  jvm: { id: undefined },
   probe: {},
 });
 

@@ -73,15 +73,19 @@ const SPLIT = ["split"];
 const DAY = 86_400_000;
 const LOOKS_LOGGED = new RegExp(String.raw`^(?=[^\n]{0,120}?\d\d:\d\d)[^\n]{0,200}?\b(?:${LEVEL})\b`);
 
+// Every field is there from the start, so that all streams have one shape and optimised code stays valid.
 export const newStream = (place: Place, zone: string): StreamState => ({
   place,
   segment: -1,
   offset: 0,
   reassembly: newReassembly(),
-  clock: { zone, now: 0 },
+  clock: { zone, now: 0, zoned: undefined, shift: undefined },
   ids: newIds(),
   session: newSession(),
   prelude: [],
+  adopted: undefined,
+  readAt: undefined,
+  modified: undefined,
 });
 
 const newOutput = (): Output => ({ events: [], tasks: [], facts: [], moves: [], unknownLines: 0 });
@@ -138,7 +142,7 @@ export class SparkStream {
   provisional({ tail, readAt }: Ending): Output {
     const { state } = this;
     if (readAt !== undefined) state.readAt = Math.max(state.readAt ?? 0, readAt);
-    const copy = new SparkStream(JSON.parse(JSON.stringify(state)) as StreamState, this.settings);
+    const copy = new SparkStream(structuredClone(state), this.settings);
     for (const piece of tail) copy.push(piece);
     copy.reassembler.flush();
     copy.closeSession(readAt === undefined);

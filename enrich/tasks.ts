@@ -1,5 +1,6 @@
 /** The tasks that one session has seen start and end. */
 import type { Doc, Fields } from "../index-templates/fields.ts";
+import { toInteger } from "../ingest/strings.ts";
 import { iso, type TaskName } from "./event.ts";
 
 export type TaskState = "running" | "finished" | "failed" | "killed";
@@ -21,8 +22,8 @@ export interface Task extends TaskName {
 
 /** By TID, oldest first. In JSON it is a list. */
 export class RunningTasks extends Map<number, Task> {
-  static revive(stored: RunningTasks | Task[]): RunningTasks {
-    return Array.isArray(stored) ? new RunningTasks(stored.map((task) => [task.id, task])) : stored;
+  static revive(stored: Map<number, Task> | Task[]): RunningTasks {
+    return new RunningTasks([...stored.values()].map((task) => [task.id, task]));
   }
 
   toJSON(): Task[] {
@@ -67,21 +68,26 @@ const TID_ONLY =
   /^(?:Got assigned task|Thread dump from task|Executor task launch worker for task|Task(?= \d+ is probably not making)) (\d+)(?![.\d])|\(TID (\d+)\)/;
 
 export function taskNamed(text: string): TaskName | undefined {
-  if (!/[tT]ask |TID /.test(text)) return undefined;
   const found = TASK.exec(text);
   if (found) {
     const whole = found[4] !== undefined;
     return {
-      id: +found[5]!,
-      index: whole ? +found[1]! : undefined,
-      attempt: +found[2]!,
-      stage: +found[3]!,
-      stageAttempt: whole ? +found[4]! : undefined,
+      id: toInteger(found[5]!),
+      index: whole ? toInteger(found[1]!) : undefined,
+      attempt: toInteger(found[2]!),
+      stage: toInteger(found[3]!),
+      stageAttempt: whole ? toInteger(found[4]!) : undefined,
     };
   }
   const bare = TID_ONLY.exec(text);
   return bare
-    ? { id: +(bare[1] ?? bare[2]!), index: undefined, attempt: undefined, stage: undefined, stageAttempt: undefined }
+    ? {
+        id: toInteger(bare[1] ?? bare[2]!),
+        index: undefined,
+        attempt: undefined,
+        stage: undefined,
+        stageAttempt: undefined,
+      }
     : undefined;
 }
 

@@ -51,7 +51,7 @@ export function showThread(event: LogEvent, thread: Thread): void {
 
 function split(text: string): [title: string, body: string] {
   const end = text.indexOf("\n");
-  return end < 0 ? [text, ""] : [text.slice(0, end), text.slice(end + 1)];
+  return end < 0 ? [text, ""] : [text.slice(0, end).trimEnd(), text.slice(end + 1)];
 }
 
 export function readPythonThread({ text, split: wasSplit }: LogRecord, traces: Traces): Thread {

@@ -1,6 +1,7 @@
 import { crc32 } from "node:zlib";
 import type { Fields } from "../index-templates/fields.ts";
 import { shortHash } from "../ingest/hash.ts";
+import { detached } from "../ingest/strings.ts";
 import { fingerprint, significantFrames } from "./fingerprint.ts";
 import { jvmFrames, pythonFrames, type Runtime } from "./frames.ts";
 import { type CodeNames, type OwnedFrame, ownFrames } from "./user-code.ts";
@@ -10,7 +11,7 @@ export type SiteFields = Pick<
   "stack.site.function" | "stack.site.file" | "stack.site.line" | "stack.through"
 >;
 
-const CACHE_CHARS = 4_000_000;
+const CACHE_CHARS = 2_000_000;
 
 /** The frames of one stack, and what follows from them alone. */
 export class Trace {
@@ -74,8 +75,7 @@ export class Traces {
       this.cache.clear();
       this.cachedChars = text.length;
     }
-    // A slice would keep the whole read that it came from in memory.
-    const copy = structuredClone(text);
+    const copy = detached(text);
     const frames = runtime === "jvm" ? jvmFrames(copy) : pythonFrames(copy);
     if (order === "outermost-first") frames.reverse();
     const exact = shortHash(frames.map((frame) => `${frame.function}${frame.file}${frame.line}`).join());

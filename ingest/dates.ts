@@ -1,4 +1,5 @@
 import { UserError } from "./errors.ts";
+import { escapeRegExp } from "./strings.ts";
 
 /** `source` finds a date and has no groups; `parts` takes one apart. */
 export interface DateFormat {
@@ -52,8 +53,6 @@ const NAMED: Record<string, string> = {
   DATE: "dd MMM yyyy HH:mm:ss,SSS",
   ISO8601_BASIC: "yyyyMMdd'T'HHmmss,SSS",
 };
-
-export const escapeRegExp = (text: string): string => text.replaceAll(/[.*+?^${}()|[\]\\]/g, "\\$&");
 
 /** Compiles the argument of log4j's `%d{…}`. */
 export function compileDate(format: string | undefined): DateFormat {

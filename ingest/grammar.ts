@@ -70,7 +70,7 @@ const TRACEBACK_FRAME = /^\s+File "[^"]*", line -?\d+(?:, in .+)?$/;
 const CHAIN = /^(?:The above exception was the direct cause|During handling of the above exception)/;
 // org.apache.spark.SparkException: …      : java.io.IOException
 const JVM_EXCEPTION =
-  /^(?:: |Exception in thread "[^"]*" )?(?:[a-z_][\w$]*\.){2,12}[A-Z][\w$]*(?:Exception|Error|Throwable)[\w$]*(?::|$)/;
+  /^(?:: |Exception in thread "[^"]*" )?(?:[a-z_][\w$]*\.){2,12}(?:[A-Z][\w$]*)?(?:Exception|Error|Throwable)[\w$]*(?::|$)/;
 const JVM_FRAME = /^\s+(?:at \S+\(|\.\.\. \d+ )/;
 const JVM_CAUSE = /^\s*(?:Caused by|Suppressed): |^(?:Driver|JVM) stacktrace:/;
 // java.base@17.0.9/sun.nio.ch.SocketDispatcher.read0(Native Method)
@@ -220,7 +220,8 @@ function exceptionContinuation(open: LogRecord, phase: Phase, line: string): Ste
 
 function messageContinuation(open: LogRecord, phase: Phase, line: string): Step | undefined {
   const isLog = open.kind === "log";
-  if (JVM_EXCEPTION.test(line)) return isLog ? { phase: "exception-message" } : undefined;
+  if (JVM_EXCEPTION.test(line))
+    return isLog && !line.startsWith("Exception in thread") ? { phase: "exception-message" } : undefined;
   if (TRACEBACK.test(line)) return isLog && announcesTraceback(open) ? { phase: "traceback" } : undefined;
   if (TRACEBACK_FRAME.test(line) || DEBRIS.test(line) || line.startsWith("Fatal Python error")) return undefined;
   if (isLog) return extendsMessage(open, phase, line) ? { phase: "message" } : undefined;

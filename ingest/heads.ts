@@ -67,5 +67,7 @@ function match({ head, group }: Prefix, text: string, at: number, end: number, s
     logger: part(found, group.logger),
     thread: part(found, group.thread) || undefined,
     context: part(found, group.context),
+    extra: undefined,
+    split: undefined,
   };
 }

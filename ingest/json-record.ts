@@ -39,6 +39,7 @@ export function parseJsonRecord(line: string, start: number): LogRecord | undefi
     thread: stringOf(json.thread),
     context: stringOf(context.task_name ?? context["mdc.taskName"]),
     extra: extra && JSON.stringify(extra),
+    split: undefined,
   };
 }
 

@@ -1,5 +1,6 @@
-import { compileDate, type DateFormat, escapeRegExp } from "./dates.ts";
+import { compileDate, type DateFormat } from "./dates.ts";
 import { UserError } from "./errors.ts";
+import { escapeRegExp } from "./strings.ts";
 
 /** A conversion pattern as a regular expression for all that precedes the message. */
 export interface Prefix {

@@ -14,7 +14,13 @@ export interface ReassemblyState {
   cut?: boolean;
 }
 
-export const newReassembly = (): ReassemblyState => ({ position: 0, layout: 0, phase: "closed", open: undefined });
+export const newReassembly = (): ReassemblyState => ({
+  position: 0,
+  layout: 0,
+  phase: "closed",
+  open: undefined,
+  cut: undefined,
+});
 
 /** Joins lines into records. Between pushes all is in `state`, and where the text is cut into pushes has no effect. */
 export class Reassembler {
@@ -67,7 +73,7 @@ export class Reassembler {
     this.complete();
     state.open = undefined;
     state.phase = "closed";
-    if (open.text.charCodeAt(open.text.length - 1) === 10) open.text = open.text.trimEnd();
+    if (open.text.charCodeAt(open.text.length - 1) <= 32) open.text = open.text.trimEnd();
     this.emit(open);
   }
 
@@ -105,7 +111,7 @@ export class Reassembler {
 
   private takeText(line: string, at: number): void {
     const { state } = this;
-    const { phase, starts, becomes } = nextStep(state.open, state.phase, line);
+    const { phase, starts, becomes } = nextStep(state.open, state.phase, line.trimEnd());
     if (starts) return this.open(unprefixed(starts, state.position + at, line), at + line.length, phase);
     if (becomes) state.open!.kind = becomes;
     state.phase = phase;

@@ -37,6 +37,8 @@ export const unprefixed = (kind: RecordKind, start: number, text: string): LogRe
   logger: undefined,
   thread: undefined,
   context: undefined,
+  extra: undefined,
+  split: undefined,
 });
 
 export function normalLevel(level: string | undefined): string | undefined {

@@ -1,6 +1,6 @@
 /** Replaces secrets in whole lines of text, JSON included, and leaves the text round them. */
 import { messageOf, UserError } from "./errors.ts";
-import { HINTS, MASK, maskSecrets } from "./secrets.ts";
+import { MASK, maskSecrets, suspectLines } from "./secrets.ts";
 
 export interface RedactionState {
   /** Between the first and last lines of a private key. */
@@ -54,19 +54,6 @@ export class Redactor {
     clean += text.slice(copied);
     return this.extra.length === 0 ? clean : clean.replaceAll(/.+/g, (line) => this.extra.reduce(maskMatches, line));
   }
-}
-
-/** Where the lines start that may hold a secret, in order. */
-function suspectLines(text: string): number[] {
-  const starts = new Set<number>();
-  for (const hint of HINTS) {
-    hint.lastIndex = 0;
-    while (hint.test(text)) {
-      starts.add(text.lastIndexOf("\n", hint.lastIndex - 1) + 1);
-      hint.lastIndex = text.indexOf("\n", hint.lastIndex) + 1 || text.length;
-    }
-  }
-  return [...starts].sort((a, b) => a - b);
 }
 
 function redactLine(line: string, state: RedactionState): string {

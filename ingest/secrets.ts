@@ -1,5 +1,8 @@
 /** What secrets look like within one line, which may be JSON. */
 
+import { Sieve } from "./sieve.ts";
+import { escapeRegExp } from "./strings.ts";
+
 export const MASK = "[REDACTED]";
 
 const NAME = String.raw`passw(?:or)?d|passphrase|pwd|secret(?:[._-](?:value|id))?|token|credentials?|authorization|cookie|sas\.[\w.-]{1,120}\.net|(?:api|access|secret|private|account|shared|master|encryption|signing|auth|app|client|license|subscription|storage)[._-]?key(?:[._-]?id|\.[\w.-]{1,120})?`;
@@ -67,17 +70,31 @@ const SHAPES = [
 export const maskSecrets = (line: string): string =>
   SHAPES.reduce((masked, shape) => masked.replace(shape, `$1${MASK}`), maskSettings(line));
 
-/**
- * Every line that has a secret matches one of these, and few others do. V8 skips through text for a few short words,
- * but tries each place in turn for many, so several small searches are much faster than one.
- */
-export const HINTS = [
-  /passw|passp|token|secre|cooki/gi,
-  /credenti|authoriz/gi,
-  /signatur|bearer |hooks\.sl/gi,
-  /pwd|key|sig=|sas\./gi,
-  /@(?<=(?::\/\/[^\s:/@]{0,200}:|thin:\w{1,100}\/)[^\s/]{1,500}@)/g,
-  /AKIA|ASIA|AIza|eyJ/g,
-  /dapi[\da-f]|glpat|xox.-/g,
-  /hf_|gh._|k_[lt]|b_p|sk-(?<!ask-)/g,
-];
+/** Every line that has a secret has one of these, and few others do. Brackets mark the part that is rarest in logs. */
+const HINTS =
+  "pa[ssw] pas[sph] [pwd] s[ecr]et to[ken] cr[ede]nt [key] [sas]. autho[riz] co[oki]e si[gna]ture s[ig=] bea[rer] ho[oks].sl [://] th[in:] A[KIA] A[SIA] A[Iza] [eyJ] [dap]i [glp]at [xox] [hf_] [ghp]_ [gho]_ [ghu]_ [ghs]_ [ghr]_ hu[b_p]at [k_l]ive [k_t]est [sk-]".split(
+    " ",
+  );
+
+const sieve = new Sieve(HINTS.map((hint) => /\[(.*)\]/.exec(hint)![1]!));
+const HINT = new RegExp(
+  HINTS.map((hint) => (hint === "[sk-]" ? "(?<!a)sk-" : escapeRegExp(hint.replaceAll(/[[\]]/g, "")))).join("|"),
+  "i",
+);
+
+/** Where the lines start that may hold a secret, in order. */
+export function suspectLines(text: string): number[] {
+  const starts: number[] = [];
+  let lineEnd = -1;
+  for (const near of sieve.find(text)) {
+    if (near + 3 < lineEnd) continue;
+    const from = Math.max(0, near - 8);
+    if (!HINT.test(text.slice(from, near + 9))) continue;
+    // The hint may be on either side of a line end.
+    for (let at = Math.max(from, lineEnd + 1); at < Math.min(text.length, near + 4); at = lineEnd + 1) {
+      starts.push(at === 0 ? 0 : text.lastIndexOf("\n", at - 1) + 1);
+      lineEnd = (text.indexOf("\n", at) + 1 || text.length + 1) - 1;
+    }
+  }
+  return starts;
+}

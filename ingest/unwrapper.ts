@@ -30,7 +30,7 @@ export const newUnwrapState = (place: Place): UnwrapState => ({
   place,
   segment: 0,
   linesTried: 0,
-  yarn: {},
+  yarn: { before: 0 },
   channels: {},
 });
 

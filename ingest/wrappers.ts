@@ -2,7 +2,7 @@
 import { stripVTControlCharacters } from "node:util";
 
 // [Stage 3:=====>      (4 + 2) / 8]
-const PROGRESS_BARS = /(?:\r(?:\[Stage \d+:[^\]\r\n]{0,200}\])+|\r +(?=\r)|\r)+/g;
+const PROGRESS_BARS = /(?:\r(?:\[Stage \d+:[^\]\r\n]{0,200}\])+|\r +(?=\r))+\r?|\r/g;
 
 const breakLine = (bars: string, at: number, text: string): string =>
   at === 0 || text[at - 1] === "\n" || text[at + bars.length] === "\n" ? "" : "\n";
@@ -36,7 +36,7 @@ export interface RelayState {
 }
 
 export function stripRelays(text: string, state: RelayState): string {
-  if (!text.includes("BufferedStream:") && !/ std(?:out|err): /.test(text) && !/\}\}? [A-Z]+ -/.test(text)) return text;
+  if (!/LineBufferedStream:/.test(text) && !text.includes("} ") && !/ std(?:out|err): /.test(text)) return text;
   return text
     .replaceAll(LIVY, "")
     .replaceAll(CONSOLE, "")

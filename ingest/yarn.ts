@@ -2,6 +2,8 @@
 import { isLogName } from "./places.ts";
 
 export interface YarnState {
+  /** Characters before the first container. */
+  before: number;
   container?: string;
   file?: string;
   /** Past the header, in the file's own text. */
@@ -14,12 +16,18 @@ export interface Section {
   text: string;
 }
 
+/** Only the client's own few lines come before the first container. */
+const PREAMBLE_CHARS = 65_536;
 const MARKER =
   /^(?:Container: (container_\w+) on .*|LogType: ?(\S+) *|(Log ?Contents:) *)\n|End of LogType: ?\S+.*\n/gm;
 const FURNITURE = /^(?:Log ?(?:Aggregation|LastModified|Upload|Length).*|[=*]{10,}|\s*)\n/gm;
 
 export function splitContainers(text: string, state: YarnState): Section[] {
-  if (!state.container && !/Container: container_/.test(text)) return [{ file: undefined, text }];
+  if (!state.container) {
+    const at = state.before < PREAMBLE_CHARS ? text.search(/^Container: container_/m) : -1;
+    state.before += at < 0 ? text.length : at;
+    if (at < 0 || state.before >= PREAMBLE_CHARS) return [{ file: undefined, text }];
+  }
 
   const sections: Section[] = [];
   const keep = (part: string): void => {

@@ -1,4 +1,4 @@
-import { Client, errors, Transport } from "@elastic/elasticsearch";
+import { Client, errors, HttpConnection, Transport } from "@elastic/elasticsearch";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf, UserError } from "../ingest/errors.ts";
 
@@ -60,6 +60,8 @@ export class Connection {
         auth: apiKey ? { apiKey } : username ? { username, password } : undefined,
         tls: { ca },
         Transport: PlainTransport,
+        // The default, undici, spends a fifth of a second compiling its parser.
+        Connection: HttpConnection,
         maxRetries: 0,
         requestTimeout: 120_000,
       });

@@ -5,9 +5,10 @@
 import { iso, type LogEvent, type Repeated, type TaskName } from "../enrich/event.ts";
 import { type Task, taskOrigin } from "../enrich/tasks.ts";
 import type { Fields } from "../index-templates/fields.ts";
+import { detached } from "../ingest/strings.ts";
 
-/** Joining keeps the parts apart, to be walked each time that the result is used. This makes them one. */
-export const flat = (...parts: string[]): string => (parts.length > 1 ? parts.join("") : parts[0]!);
+/** For text that is used many times. A sum of strings is walked at each use, and one from wide text widens all that it joins. */
+export const flat = (...parts: string[]): string => detached(parts.join(""));
 
 /** An object's members, each after a comma. */
 function members(fields: object): string {
@@ -17,7 +18,7 @@ function members(fields: object): string {
 
 function remembered<K extends object>(encode: (key: K) => string): (key: K) => string {
   const known = new WeakMap<K, string>();
-  return (key) => known.get(key) ?? known.set(key, flat(encode(key), "")).get(key)!;
+  return (key) => known.get(key) ?? known.set(key, flat(encode(key))).get(key)!;
 }
 
 const NEEDS_ESCAPE = /["\\\0-\x1f\ud800-\udfff]/;
@@ -28,22 +29,32 @@ const escaped = (text: string): string => (NEEDS_ESCAPE.test(text) ? JSON.string
 const sharedMembers = remembered<Fields<"events">>(members);
 const repeatedText = remembered<Repeated>(({ text }) => escaped(text));
 
-const MAX_SOURCES = 2000;
-const sources = new Map<string | undefined, Record<string, string>>();
+const sources = new Array<{ logger?: string; level?: string; json: string } | undefined>(1024).fill(undefined);
 
 /** From the end of the time to the start of the message. */
-function sourceJson({ logger, level = "" }: LogEvent): string {
-  let byLevel = sources.get(logger);
-  if (!byLevel) {
-    if (sources.size >= MAX_SOURCES) sources.clear();
-    // A slice would keep the whole read that it came from in memory.
-    sources.set(structuredClone(logger), (byLevel = Object.create(null) as Record<string, string>));
-  }
-  return (byLevel[level] ??= flat(
-    '"',
-    members({ "log.level": level || undefined, "log.logger": logger }),
-    ',"message":"',
-  ));
+function sourceJson({ logger, level }: LogEvent): string {
+  // Cheaper than the hash that a Map would take, and a clash only costs time.
+  const slot =
+    (logger
+      ? logger.length * 37 + logger.charCodeAt(logger.length >> 1) * 7 + logger.charCodeAt(logger.length - 1)
+      : 0) + (level ? level.charCodeAt(0) * 101 : 0);
+  const known = sources[slot & 1023];
+  if (known && known.logger === logger && known.level === level) return known.json;
+  const json = flat('"', members({ "log.level": level, "log.logger": logger }), ',"message":"');
+  sources[slot & 1023] = { logger: logger && detached(logger), level: level && detached(level), json };
+  return json;
+}
+
+const THREE_DIGITS = Array.from({ length: 1000 }, (_, number) => String(number).padStart(3, "0"));
+let thousands = 0;
+let sequenceOpening = "";
+
+/** Numbers that never repeat are slow to print, and these share their thousands. */
+function sequenceJson(sequence: number): string {
+  if (sequence < 1000) return `","event.sequence":${sequence}`;
+  const own = Math.floor(sequence / 1000);
+  if (own !== thousands) sequenceOpening = ['","event.sequence":', (thousands = own)].join("");
+  return sequenceOpening + THREE_DIGITS[sequence - own * 1000]!;
 }
 
 let lastStage: TaskName | undefined;
@@ -75,7 +86,7 @@ export const eventOpening = (origin: Fields<"events">, ingested: string): string
 export function eventRest(event: LogEvent): string {
   const { message, repeated, thread, task, stack, dumpId, details } = event;
   const text = repeated ? escaped(message.slice(0, -repeated.text.length)) + repeatedText(repeated) : escaped(message);
-  let json = `${event.id}","event.sequence":${event.sequence},"@timestamp":"${iso(event.time)}${sourceJson(event)}${text}`;
+  let json = `${event.id}${sequenceJson(event.sequence)},"@timestamp":"${iso(event.time)}${sourceJson(event)}${text}`;
   if (!(thread !== undefined || stack || details || event.flags || dumpId))
     return task ? `${json}","spark.task.basis":"stated"${taskJson(task)}}\n` : `${json}"}\n`;
 

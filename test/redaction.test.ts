@@ -72,6 +72,17 @@ test.each([
   '{"ts":"x","context":{"has_secret":true,"credentials":{"user":"ann"}}}',
 ])("leaves %s", (text) => expect(redact(text)).toBe(text));
 
+test("wherever in a read it falls", () => {
+  for (const sample of SECRETS) {
+    for (let shift = 0; shift < 4; shift++) {
+      const before = `${"é€".slice(0, shift % 3)}${"-".repeat(shift)}key\n`;
+      expect(redact(`${before}${plain(sample)}\n${plain(sample)}`)).toBe(
+        `${before}${masked(sample)}\n${masked(sample)}`,
+      );
+    }
+  }
+});
+
 test("a JSON number stays JSON", () =>
   expect(redact('{"password":1234,"n":1}')).toBe('{"password":"[REDACTED]","n":1}'));
 

@@ -50,6 +50,12 @@ Caused by: java.io.IOException: refused
     expect((await eventsOf(`${text}rows written: 7\n`)).at(-1).message).toBe("rows written: 7");
   });
 
+  test("an uncaught one is not part of the record before it", async () => {
+    expect(
+      await eventsOf(`${ERROR}Exception in thread "main" java.lang.Error: x\n\tat a.B.c(B.java:1)\n`),
+    ).toHaveLength(2);
+  });
+
   test("an uncaught one needs no log line", async () => {
     expect(
       await only(

@@ -21,6 +21,8 @@ const docker = (text, stream = "stderr") =>
 
 export const WRAPPERS = {
   CRLF: (text) => text.replaceAll("\n", "\r\n"),
+  CR: (text) => text.replaceAll("\n", "\r"),
+  "trailing spaces": (text) => text.replaceAll("\n", " \n"),
   BOM: (text) => `\uFEFF${text}`,
   "UTF-16 LE": (text) => Buffer.from(`\uFEFF${text.replaceAll("\n", "\r\n")}`, "utf16le"),
   "UTF-16 BE": (text) => Buffer.from(`\uFEFF${text}`, "utf16le").swap16(),
