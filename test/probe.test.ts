@@ -91,6 +91,12 @@ describe.skipIf(lacks("Python on Linux", process.platform === "linux" && [PYTHON
     expect(await verdicts(stderr, [1, 2, 3])).toEqual(["suspect"]);
   });
 
+  test.concurrent("judges a library's wait that keeps waking by the task's siblings", async () => {
+    const { stderr } = await watchWorker("polls_child");
+    expect(await verdicts(stderr)).toEqual(["suspect"]);
+    expect(await verdicts(stderr, [1, 2, 3])).toEqual(["stuck"]);
+  });
+
   test.concurrent("doesn't prove a wait stuck that a working thread may end", async () => {
     expect(await verdicts((await watchWorker("waits_for_queue")).stderr)).toEqual(["suspect"]);
   });

@@ -74,6 +74,10 @@ def waits_for_idle_child() -> None:
     subprocess.run(["sleep", str(FOR_EVER)])
 
 
+def polls_child() -> None:
+    subprocess.run(["sleep", str(FOR_EVER)], timeout=FOR_EVER)
+
+
 def waits_for_hung_pool() -> None:
     with ThreadPoolExecutor(3, 'pool "é"\n') as pool:
         list(pool.map(lambda row: reads_socket() if row == 1 else time.sleep(0.1), range(6)))
