@@ -53,7 +53,7 @@ const isInSpark = (frames: readonly OwnedFrame[]): boolean =>
 const holderOf = ({ pid, tid }: Values): string => `worker ${pid} of ${tid}`;
 
 function nameTask(event: LogEvent, { tid, stage, partition, attempt }: Values, { tasks }: DumpContext): void {
-  const known = tasks.running[tid!];
+  const known = tasks.running.get(tid!);
   event.task = { id: tid!, stage, attempt, index: known?.index, stageAttempt: known?.stageAttempt };
   Object.assign(event.details!, { "spark.task.partition": partition, "spark.task.candidates": [tid] });
 }

@@ -19,6 +19,9 @@ describe("a stage in which every task hangs, each with a second worker that wait
     await ingest(store, folder, { stuckAfter: 10_000 });
     const { incidents, events } = await contents(store);
     expect(incidents).toMatchObject(bothTasks.map((task) => ({ ...task, state: "killed" })));
+    // The index and the stage's attempt come from the task's start, as the probe doesn't know them.
+    const dump = events.find((event) => event["stack.site.function"] && event["spark.task.id"] === 1);
+    expect(dump).toMatchObject({ "spark.task.index": 1, "spark.stage.attempt": 0 });
     expect(JSON.stringify(events)).not.toContain("hunter2");
     expect(events.filter((event) => event["stack.torn"])).toEqual([]);
   });
