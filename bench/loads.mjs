@@ -152,7 +152,7 @@ export const smallFiles = (count) =>
     const random = seeded(SEED);
     for (let number = 0; number * 100 < count; number++) {
       const [start, app] = [EPOCH + number * 3_600_000, appId(EPOCH + number * 3_600_000, number)];
-      const lines = [1, 2, 3]
+      const lines = [1, 2, 3, 4]
         .flatMap((pass) =>
           replay("busy-rolling-4.1", { app, start: start + pass * 125_000, pass, random }).filter(([path]) =>
             path.endsWith("stderr"),
@@ -163,7 +163,7 @@ export const smallFiles = (count) =>
         const own = lines.slice(executor * 115, (executor + 1) * 115).join("");
         write(
           `${app}/${executor}/stderr`,
-          `${own}${own.slice(-200).match(/^\S+ \S+ /m)[0]}INFO CoarseGrainedExecutorBackend: Driver commanded a shutdown\n`,
+          `${own}${own.match(/^\d\S+ \S+ /gm).at(-1)}INFO CoarseGrainedExecutorBackend: Driver commanded a shutdown\n`,
         );
       }
     }

@@ -1,5 +1,6 @@
 /** Logging, stopping and the metrics port of one command that moves logs. */
 import { createRequire } from "node:module";
+import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import type { Logger } from "pino";
 import { addOptions, option } from "./options.ts";
@@ -36,6 +37,8 @@ export class Lifetime {
   private logger: Logger | undefined;
 
   constructor(private readonly options: OperationOptions) {
+    // On a large machine V8 lets the heap grow to four times what is alive. This memory is taken from the job's.
+    setFlagsFromString("--heap-growing-percent=30");
     for (const signal of ["SIGINT", "SIGTERM"]) {
       // With no listener left, a second signal ends the process at once.
       process.once(signal, () => {

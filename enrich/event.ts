@@ -67,6 +67,8 @@ export const taskFields = (task: TaskName): Fields<"events"> & Fields<"tasks"> =
   "spark.task.attempt": task.attempt,
 });
 
+const STATED = { "spark.task.basis": "stated" };
+
 export function eventDoc(event: LogEvent, ingested: string): Doc<"events"> {
   const doc: Doc<"events"> = {
     "@timestamp": iso(event.time),
@@ -83,7 +85,8 @@ export function eventDoc(event: LogEvent, ingested: string): Doc<"events"> {
   return Object.assign(
     doc,
     event.origin,
-    event.task && { ...taskFields(event.task), "spark.task.basis": "stated" },
+    event.task && taskFields(event.task),
+    event.task && STATED,
     event.stack,
     event.details,
   );

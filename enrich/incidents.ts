@@ -120,7 +120,9 @@ export function judgeTask(
     median === undefined
       ? siblings === 0
         ? "it has no siblings to compare with"
-        : `none of its ${plural(siblings, "sibling")} finished`
+        : siblings === 1
+          ? "its sibling did not finish"
+          : `none of its ${plural(siblings, "sibling")} finished`
       : `${finished === siblings ? "its" : `${finished} of its`} ${plural(siblings, "sibling")} took ${median < 1000 ? "under 1s" : `about ${formatDuration(median)}`}`;
   const [words, evidence] = match
     ? evidenceOf(match.series, version, duration)

@@ -194,10 +194,9 @@ export function taskDoc(task: Task, origin: Fields<"events">, name: string | und
   const { start, end } = task;
   const started = start === undefined ? undefined : iso(start);
   const ended = end === undefined ? undefined : iso(end);
-  return {
+  const doc = {
     "@timestamp": started ?? ended ?? iso(0),
     "event.id": taskId(origin["spark.run.id"]!, task.id),
-    ...taskOrigin(origin, name),
     "spark.executor.id": task.executor ?? origin["spark.executor.id"],
     "spark.job.id": task.job,
     "spark.stage.id": task.stage,
@@ -213,4 +212,5 @@ export function taskDoc(task: Task, origin: Fields<"events">, name: string | und
     "event.end": ended,
     duration_ms: start === undefined || end === undefined ? undefined : Math.max(0, end - start),
   };
+  return Object.assign(doc, taskOrigin(origin, name));
 }

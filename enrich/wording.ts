@@ -57,7 +57,7 @@ export function taskName(doc: Fields<"tasks">): string {
     doc["spark.task.index"] === undefined
       ? tid
       : `task ${doc["spark.task.index"]}.${doc["spark.task.attempt"]} in stage ${doc["spark.stage.id"]}.${doc["spark.stage.attempt"]} (${tid})`;
-  return executor === undefined ? name : `${name} on executor ${executor}`;
+  return executor === undefined || executor === "driver" ? name : `${name} on executor ${executor}`;
 }
 
 /** ValueError in parse_price (orders.py:26), or a dump's wait and site. */

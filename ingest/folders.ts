@@ -13,6 +13,7 @@ export interface Listing {
 
 /** A change within one tick of the file system's clock leaves a folder's time as it was. */
 const CLOCK_TICK_MS = 25;
+const MAX_KNOWN = 1000;
 const ARCHIVE = "archived";
 
 /** Lists folders, and lists one again only when it has changed. */
@@ -40,6 +41,8 @@ export class Folders {
       folders: archived.length > 0 ? folders.filter((name) => name !== ARCHIVE) : folders,
       links: new Set(entries.filter((entry) => entry.isSymbolicLink()).map(({ name }) => name)),
     };
+    this.known.delete(folder);
+    if (this.known.size >= MAX_KNOWN) this.known.delete(this.known.keys().next().value!);
     this.known.set(folder, { listing, modified, trusted: settled && archived.length === 0 });
     return listing;
   }

@@ -3,7 +3,8 @@ import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { shortHash } from "./hash.ts";
 
-export const READ_BYTES = 64 * 1024;
+/** Even as two-byte text, a read stays under the size from which V8 gives an object a page of its own. */
+export const READ_BYTES = 60 * 1024;
 const SAMPLE_BYTES = 1024;
 
 /** A place in a file, known by content: names and inodes get reused. Bytes are counted after decompression. */

@@ -4,7 +4,7 @@ import { Discovery, type Found } from "./discovery.ts";
 import { type FileCursor, FileSource } from "./file-source.ts";
 import { type Reading, reportSourceError } from "./reading.ts";
 
-const STREAMS_AT_ONCE = 500;
+const STREAMS_AT_ONCE = 200;
 const COMMIT_MS = 5000;
 const TURN_BYTES = 4 * 1024 * 1024;
 

@@ -2,7 +2,7 @@ import { ByteBatch } from "./byte-batch.ts";
 import type { DeadLetters } from "./dead-letters.ts";
 import { type Connection, Refusal, Setback } from "./elastic-connection.ts";
 
-const REQUEST_BYTES = 2 * 1024 * 1024;
+const REQUEST_BYTES = 1024 * 1024;
 const IN_FLIGHT = 3;
 const NEWLINE = 10;
 

@@ -42,7 +42,7 @@ function table(collection: Collection): string {
   const columns = fieldsOf(collection)
     .sort((a, b) => isLong(a) - isLong(b))
     .map(([name, { type }]) => `${quote(name)} ${sqlType(type)}${name === "event.id" ? " NOT NULL UNIQUE" : ""}`);
-  return `CREATE TABLE ${collection} (row INTEGER PRIMARY KEY AUTOINCREMENT, version INTEGER NOT NULL, day TEXT, ${columns.join(", ")});`;
+  return `CREATE TABLE ${collection} (row INTEGER PRIMARY KEY, version INTEGER NOT NULL, day TEXT, ${columns.join(", ")});`;
 }
 
 export const SCHEMA = [
@@ -62,6 +62,7 @@ export const SCHEMA = [
    END;
    CREATE TRIGGER unword AFTER DELETE ON events WHEN old.row <= (SELECT row FROM worded) BEGIN
      INSERT INTO words (words, rowid, message) VALUES ('delete', old.row, old.message);
+     UPDATE worded SET row = min(row, (SELECT coalesce(max(row), 0) FROM events));
    END;`,
   `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${SQLITE_FORMAT};`,
 ].join("\n");

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import Database, { type Statement } from "better-sqlite3";
 import { eventDoc, iso, type LogEvent } from "../enrich/event.ts";
 import { type TaskBatch, taskDoc, taskVersion } from "../enrich/tasks.ts";
-import { type Collection, type Doc, type FieldName, fieldsOf } from "../index-templates/fields.ts";
+import { type Collection, COLLECTIONS, type Doc, type FieldName, FIELDS, fieldsOf } from "../index-templates/fields.ts";
 import type { Filter } from "../index-templates/filter.ts";
 import { messageOf, UserError } from "../ingest/errors.ts";
 import { type Parameter, toSql } from "./sqlite-filter.ts";
@@ -12,6 +12,16 @@ import type { Group, Query, Ref, Store, Stored } from "./store.ts";
 const PAGE = 1000;
 /** A transaction keeps other writers out, so a long ingest ends one this often. */
 const TRANSACTION_MS = 2000;
+
+const FIELD_NAMES = Object.fromEntries(
+  COLLECTIONS.map((collection) => [collection, Object.keys(FIELDS[collection])]),
+) as Record<Collection, string[]>;
+
+interface Shape {
+  insert: Statement;
+  upsert: string;
+  upserts: { ">"?: Statement; ">="?: Statement };
+}
 
 function open(path: string, create: boolean): Database.Database {
   if (!create && !existsSync(path))
@@ -28,6 +38,7 @@ function open(path: string, create: boolean): Database.Database {
     if ((db.pragma("user_version", { simple: true }) as number) > SQLITE_FORMAT)
       throw new Error("a newer sparktail wrote it; upgrade to read it");
     db.pragma("synchronous = NORMAL");
+    db.pragma("temp_store = MEMORY");
     return db;
   } catch (error) {
     throw new UserError(`${path}: ${messageOf(error)}`);
@@ -37,7 +48,8 @@ function open(path: string, create: boolean): Database.Database {
 export class SqliteStore implements Store {
   readonly host = "";
   private readonly db: Database.Database;
-  private readonly statements = new Map<string, Statement<Parameter[]>>();
+  private readonly statements = new Map<string, Statement>();
+  private readonly inserts: Partial<Record<Collection, Map<number, Shape>>> = {};
   private superseded = new Set<string>();
   private began = 0;
 
@@ -152,40 +164,48 @@ export class SqliteStore implements Store {
     this.db.close();
   }
 
-  /** Each set of fields gets its own statement, as binding forty nulls costs more than the insert. */
+  /** Most rows are new, and a plain insert spares them the journal that an upsert with triggers needs. */
   private write(collection: Collection, { doc, version, day }: Stored<Collection>, over: ">" | ">="): boolean {
     this.begin();
     const parameters: Parameter[] = [version, day ?? null];
-    let columns = "";
-    for (const name in doc) {
+    const names = FIELD_NAMES[collection];
+    // Each set of fields gets its own statement, as binding forty nulls costs more than the insert.
+    let present = 0;
+    for (const name of names) {
       const value = (doc as Record<string, unknown>)[name];
-      if (value === undefined) continue;
-      columns += `,"${name}"`;
-      parameters.push(
-        typeof value === "object"
-          ? JSON.stringify(value)
-          : typeof value === "boolean"
-            ? Number(value)
-            : (value as Parameter),
-      );
+      present = 2 * present + (value === undefined ? 0 : 1);
+      if (value !== undefined)
+        parameters.push(
+          typeof value === "object"
+            ? JSON.stringify(value)
+            : typeof value === "boolean"
+              ? Number(value)
+              : (value as Parameter),
+        );
     }
-    const key = collection + over + columns;
-    let statement = this.statements.get(key);
-    if (!statement) {
-      const updates = ["version", "day", ...fieldsOf(collection).map(([name]) => quote(name))].map(
-        (name) => `${name} = excluded.${name}`,
-      );
-      statement = this.db.prepare<
-        Parameter[]
-      >(`INSERT INTO ${collection} (version, day${columns}) VALUES (${parameters.map(() => "?").join()})
-        ON CONFLICT ("event.id") DO UPDATE SET ${updates.join()} WHERE excluded.version ${over} version`);
-      this.statements.set(key, statement);
+    const shapes = (this.inserts[collection] ??= new Map());
+    let shape = shapes.get(present);
+    if (!shape) {
+      const columns = [
+        "version",
+        "day",
+        ...names.filter((name) => (doc as Record<string, unknown>)[name] !== undefined),
+      ];
+      const into = `INTO ${collection} (${columns.map(quote).join()}) VALUES (${columns.map(() => "?").join()})`;
+      const updates = ["version", "day", ...names].map(quote).map((name) => `${name} = excluded.${name}`);
+      shape = {
+        insert: this.statement(`INSERT OR IGNORE ${into}`),
+        upsert: `INSERT ${into} ON CONFLICT ("event.id") DO UPDATE SET ${updates.join()} WHERE excluded.version`,
+        upserts: {},
+      };
+      shapes.set(present, shape);
     }
-    return statement.run(...parameters).changes > 0;
+    if (shape.insert.run(parameters).changes > 0) return true;
+    return (shape.upserts[over] ??= this.statement(`${shape.upsert} ${over} version`)).run(parameters).changes > 0;
   }
 
-  private statement(sql: string): Statement<Parameter[]> {
-    if (!this.statements.has(sql)) this.statements.set(sql, this.db.prepare<Parameter[]>(sql));
+  private statement(sql: string): Statement {
+    if (!this.statements.has(sql)) this.statements.set(sql, this.db.prepare(sql));
     return this.statements.get(sql)!;
   }
 
