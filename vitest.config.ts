@@ -5,6 +5,7 @@ export default defineConfig({
     // The servers need processor time too.
     maxWorkers: 2,
     testTimeout: 120_000,
+    setupFiles: "test/support/seed.ts",
     projects: [
       {
         extends: true,

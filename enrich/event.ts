@@ -15,7 +15,9 @@ export interface Repeated {
 
 /** An event in the form that is cheap to make. `eventDoc` gives its fields. */
 export interface LogEvent {
-  id: string;
+  /** The two parts of its ID. */
+  anchor: string;
+  distance: number;
   sequence: number;
   time: number;
   /** The day of its index, or `undated` if its stream has no times. A replay gives the same. */
@@ -37,6 +39,8 @@ export interface LogEvent {
   /** The rarer fields. */
   details: Fields<"events"> | undefined;
 }
+
+export const idOf = ({ anchor, distance }: LogEvent): string => anchor + distance.toString(36);
 
 const twoDigits = (number: number): string => (number < 10 ? `0${number}` : `${number}`);
 const REMEMBERED = 251;
@@ -72,7 +76,7 @@ const STATED = { "spark.task.basis": "stated" };
 export function eventDoc(event: LogEvent, ingested: string): Doc<"events"> {
   const doc: Doc<"events"> = {
     "@timestamp": iso(event.time),
-    "event.id": event.id,
+    "event.id": idOf(event),
     "event.ingested": ingested,
     "event.sequence": event.sequence,
     message: event.message,

@@ -27,21 +27,20 @@ export function firstLine({ stamp, text }: LogRecord): string {
   return `${stamp ?? ""} ${text.slice(0, Math.min(end < 0 ? text.length : end, 300))}`;
 }
 
-export function nextId(state: IdState, label: string, record: LogRecord, timed: boolean): string {
+export const anchorOf = (text: string): string => SCHEME + shortHash(text);
+
+/** Makes the record the anchor, if it is one. */
+export function moveAnchor(state: IdState, label: string, record: LogRecord, timed: boolean): void {
   while (state.boundaries.length > 0 && record.start >= state.boundaries[0]!) {
     state.boundaries.shift();
     state.anchorsLeft = ANCHORS;
   }
   if (timed && state.anchorsLeft > 0) {
     const line = firstLine(record);
-    const first = state.anchorsLeft-- === ANCHORS ? shortHash(label + line) : undefined;
+    const first = state.anchorsLeft-- === ANCHORS ? anchorOf(label + line) : undefined;
     // Two files of one stream may begin with the same line.
-    state.anchor = first && !state.firsts.includes(first) ? first : shortHash(state.anchor + line);
+    state.anchor = first && !state.firsts.includes(first) ? first : anchorOf(state.anchor + line);
     state.anchorAt = record.start;
     if (first) state.firsts = [...state.firsts.slice(1 - REMEMBERED_FILES), first];
   }
-  return `${SCHEME}${state.anchor}${(record.start - state.anchorAt).toString(36)}`;
 }
-
-/** For a driver's opening lines, which are the same in every run but for the application that they lead to. */
-export const saltedId = (id: string, salt: string): string => `${SCHEME}${shortHash(id + salt)}0`;

@@ -1,5 +1,5 @@
 import type { LogRecord } from "../ingest/record.ts";
-import type { LogEvent } from "./event.ts";
+import { idOf, type LogEvent } from "./event.ts";
 import type { DumpContext } from "./python-dumps.ts";
 import { closeWhere, sight } from "./series.ts";
 import { taskNamed } from "./tasks.ts";
@@ -21,7 +21,7 @@ export function describeJvmThread(
   const thread = readJvmThread(record, traces);
   const { name, wait, trace } = thread;
   showThread(event, thread);
-  event.dumpId = state.id ??= event.id;
+  event.dumpId = state.id ??= idOf(event);
 
   // An idle thread keeps the name of its last task.
   const task =
@@ -41,7 +41,7 @@ export function describeJvmThread(
         site: trace.site,
         wait,
         fingerprint,
-        eventId: event.id,
+        eventId: idOf(event),
         holder,
         tid: task?.id,
       },

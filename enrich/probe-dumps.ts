@@ -1,7 +1,7 @@
 /** Reads the dumps of sparktail's own probe, which name their task and say whether it has moved. docs/probe.md has the format. */
 import { crc32 } from "node:zlib";
 import type { LogRecord } from "../ingest/record.ts";
-import type { LogEvent } from "./event.ts";
+import { idOf, type LogEvent } from "./event.ts";
 import { blockingStack, type DumpContext, type Member } from "./python-dumps.ts";
 import { type Motion, type Series, sight, type Sighting } from "./series.ts";
 import { readPythonThread, threadFields } from "./threads.ts";
@@ -81,7 +81,7 @@ export function describeProbeHeader(
 ): void {
   const values = checkedValues(text);
   event.details!["stack.runtime"] = "python";
-  state.dump = values && { id: event.id, pid: values.pid!, age: values.age!, threads: values.threads!, members: [] };
+  state.dump = values && { id: idOf(event), pid: values.pid!, age: values.age!, threads: values.threads!, members: [] };
   if (!values) return void (event.details!["stack.torn"] = true);
   event.details!["process.pid"] = values.pid;
   nameTask(event, values, context);
@@ -105,22 +105,24 @@ export function describeProbeThread(
   const inSpark = isMain && isInSpark(trace.frames);
   const inNativeCall = thread.wait === "none" && !inSpark && !motion.busy;
   if (inSpark) thread.wait = "none";
-  else if (inNativeCall) thread.wait = waitInSource(record.text, values.source);
+  // As a plain dump of this stack has it, whatever becomes of the source line.
+  const fingerprint = trace.fingerprint(thread.wait);
+  if (inNativeCall) thread.wait = waitInSource(record.text, values.source);
   const { wait } = thread;
   const dump = state.dump?.pid === values.pid && state.dump?.age === values.age ? state.dump : undefined;
-  const details = Object.assign(event.details!, threadFields(thread, "python"), {
+  Object.assign(event.details!, threadFields(thread, "python"), {
+    "stack.fingerprint": fingerprint,
     "process.pid": values.pid,
-    "stack.dump.id": dump?.id ?? event.id,
+    "stack.dump.id": dump?.id ?? idOf(event),
   });
   event.thread = /^Probe thread "(.*)" \(pid=/.exec(record.text)?.[1];
   if (wait !== "idle") nameTask(event, values, context);
 
-  const fingerprint = details["stack.fingerprint"]!;
   const member: ProbeMember = {
     isMain,
     awaitsThread,
     motion,
-    sighting: { key: trace.exact, runtime: "python", site: trace.site, wait, fingerprint, eventId: event.id },
+    sighting: { key: trace.exact, runtime: "python", site: trace.site, wait, fingerprint, eventId: idOf(event) },
   };
   dump?.members.push(member);
   if (!isMain) return;

@@ -4,7 +4,7 @@ import type { LogRecord } from "../ingest/record.ts";
 import { candidateFields } from "./attribution.ts";
 import { ASSUMED_WORKERS, type CadenceState, countDump, sawHeader } from "./cadence.ts";
 import type { ClockState } from "./clock.ts";
-import type { LogEvent } from "./event.ts";
+import { idOf, type LogEvent } from "./event.ts";
 import { Pairing, type PairingState } from "./pairing.ts";
 import { closeWhere, COMPUTING, excuse, missOthers, narrow, type Series, sight, type Sighting } from "./series.ts";
 import { candidatesAt, type TasksState } from "./tasks.ts";
@@ -105,17 +105,17 @@ export class PythonDumps {
     if (timed) {
       details["process.pid"] = Number(timed[2]);
       sawHeader(state.cadence, Number(timed[2]), event.time);
-      this.pairing.header(event.id, Number(timed[2]), event.time);
+      this.pairing.header(idOf(event), Number(timed[2]), event.time);
       return undefined;
     }
     this.closeGroup();
     const process = PROCESS_HEADER.exec(text);
     if (process) {
       details["process.pid"] = Number(process[1] ?? process[2]);
-      state.group = newGroup(event.id, details["process.pid"]);
+      state.group = newGroup(idOf(event), details["process.pid"]);
       return undefined;
     }
-    state.group = newGroup(event.id, undefined, true);
+    state.group = newGroup(idOf(event), undefined, true);
     const [, hours, minutes, seconds] = INTERVAL_HEADER.exec(text)!;
     const interval = Math.round(((Number(hours) * 60 + Number(minutes)) * 60 + Number(seconds)) * 1000);
     const oldest = candidatesAt(context.tasks, context.clock.now)[0]?.start ?? -Infinity;
@@ -137,7 +137,7 @@ export class PythonDumps {
       site: trace.site,
       wait,
       fingerprint,
-      eventId: event.id,
+      eventId: idOf(event),
     };
     group.members.push({ event, sighting, isMain, awaitsThread });
     // faulthandler prints the main thread last.
@@ -179,7 +179,7 @@ export class PythonDumps {
     const candidates = isIdle ? [] : candidatesAt(context.tasks, context.clock.now);
     const events = group.members.map(({ event }) => event);
     for (const { event, sighting } of group.members) {
-      event.dumpId = group.id ?? events[0]!.id;
+      event.dumpId = group.id ?? group.members[0]!.sighting.eventId;
       if (sighting.wait !== "idle" && !isIdle) event.details = candidateFields(candidates, main !== undefined);
       if (group.pid !== undefined) (event.details ??= {})["process.pid"] = group.pid;
     }

@@ -5,7 +5,7 @@ import type { LogRecord } from "../ingest/record.ts";
 import { candidateFields } from "./attribution.ts";
 import type { ClockState } from "./clock.ts";
 import { conditionOf } from "./conditions.ts";
-import type { LogEvent } from "./event.ts";
+import { idOf, type LogEvent } from "./event.ts";
 import { describeException } from "./exceptions.ts";
 import type { SessionFact } from "./facts.ts";
 import type { Identity } from "./identity.ts";
@@ -133,10 +133,10 @@ export class Session {
 
   private describeHeader(record: LogRecord, event: LogEvent): void {
     const details = Object.assign(event.details!, { "stack.kind": "dump-header" });
-    event.dumpId = event.id;
+    event.dumpId = idOf(event);
     if (record.text.includes("Full thread dump ")) {
       details["stack.runtime"] = "jvm";
-      this.state.jvm.id = event.id;
+      this.state.jvm.id = idOf(event);
       return;
     }
     if (PROBE_HEADER.test(record.text)) return describeProbeHeader(this.state.probe, record, event, this.context);

@@ -11,7 +11,7 @@ import { Clock, type ClockState } from "./clock.ts";
 import { iso, type LogEvent } from "./event.ts";
 import { FACT_FORMAT, type SessionFact } from "./facts.ts";
 import { identify, type Identity, isAnotherSession, runId } from "./identity.ts";
-import { firstLine, type IdState, newIds, nextId, saltedId } from "./ids.ts";
+import { anchorOf, firstLine, type IdState, moveAnchor, newIds } from "./ids.ts";
 import { showsRestart } from "./restarts.ts";
 import { newSession, Session, type SessionState } from "./session.ts";
 import type { TaskBatch } from "./tasks.ts";
@@ -258,7 +258,7 @@ export class SparkStream {
           : records.map(({ text }) => text);
     const salt = place.app === undefined ? session.said.app : undefined;
     if (ids.anchor === "")
-      ids.anchor = shortHash(`before ${place.label}${timed.length > 0 ? opening[0] : opening.join()}`);
+      ids.anchor = anchorOf(`before ${place.label}${timed.length > 0 ? opening[0] : opening.join()}`);
     session.said.role ??= roleShownBy(records);
     this.setOrigin(shortHash(place.label + (salt ?? "") + opening.join()));
 
@@ -271,11 +271,14 @@ export class SparkStream {
     const { state } = this;
     const stamp = stampOf(record);
     const timed = stamp !== undefined && this.clock.read(stamp) !== undefined;
-    const id = nextId(state.ids, state.place.label, record, timed);
+    const { ids } = state;
+    moveAnchor(ids, state.place.label, record, timed);
     const { now } = state.clock;
     const dated = state.clock.zoned !== undefined;
     const event: LogEvent = {
-      id: salt === undefined ? id : saltedId(id, salt),
+      // A driver's opening lines are the same in every run, but for the application that they lead to.
+      anchor: salt === undefined ? ids.anchor : anchorOf(ids.anchor + salt),
+      distance: record.start - ids.anchorAt,
       sequence: record.start,
       time: now || (state.modified ?? 0),
       day: dated ? this.dayOf(now) : "undated",

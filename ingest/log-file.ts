@@ -5,6 +5,8 @@ import { shortHash } from "./hash.ts";
 
 /** Even as two-byte text, a read stays under the size from which V8 gives an object a page of its own. */
 export const READ_BYTES = 60 * 1024;
+/** A file that had been still for this long when it was opened can't change without its time changing. */
+const STILL_MS = 5000;
 const SAMPLE_BYTES = 1024;
 
 /** A place in a file, known by content: names and inodes get reused. Bytes are counted after decompression. */
@@ -32,6 +34,7 @@ export class LogFile {
   private readonly descriptor: number;
   private readonly gunzip: ReturnType<typeof createGunzip> | undefined;
   private readonly inflated: AsyncIterator<Buffer> | undefined;
+  private readonly openedAt = Date.now();
   private unread: Buffer = EMPTY;
 
   constructor(readonly path: string) {
@@ -95,8 +98,10 @@ export class LogFile {
 
   /** False if what was read is no longer there: the file was truncated, and perhaps written again. */
   isIntact(): boolean {
+    const before = this.stats.ctimeMs;
     this.stats = fstatSync(this.descriptor);
-    if (this.gunzip || this.offset === 0) return true;
+    if (this.gunzip || this.offset === 0 || (this.stats.ctimeMs === before && before < this.openedAt - STILL_MS))
+      return true;
     const [head, recent] = this.sample();
     return head.equals(this.head) && recent.equals(this.recent);
   }

@@ -2,8 +2,8 @@ import { ByteBatch } from "./byte-batch.ts";
 import type { DeadLetters } from "./dead-letters.ts";
 import { type Connection, Refusal, Setback } from "./elastic-connection.ts";
 
-const REQUEST_BYTES = 1024 * 1024;
-const IN_FLIGHT = 3;
+const REQUEST_BYTES = 2 * 1024 * 1024;
+const IN_FLIGHT = 2;
 const NEWLINE = 10;
 
 interface ItemResult {
@@ -17,7 +17,7 @@ const NEVER =
 
 /** Sends bulk actions, and deals with each item's result. Actions are versioned, so order and repeats don't matter. */
 export class Bulk {
-  private readonly batch = new ByteBatch(REQUEST_BYTES, (bytes) => this.track(this.deliver(bytes)));
+  readonly batch = new ByteBatch(REQUEST_BYTES, (bytes) => this.track(this.deliver(bytes)));
   private readonly sending = new Set<Promise<void>>();
   private failure: unknown;
 
@@ -29,7 +29,8 @@ export class Bulk {
 
   /** `actions` is whole items, each line with its newline. */
   add(actions: string): void {
-    this.batch.add(actions);
+    this.batch.json(actions);
+    this.batch.endItem();
   }
 
   async ready(inFlight = IN_FLIGHT): Promise<void> {

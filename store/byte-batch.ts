@@ -1,12 +1,12 @@
-/** Short enough to stay in the CPU's cache and the young generation. */
-const CHUNK_CHARS = 24_000;
-const SPARE_BUFFERS = 3;
+const SLACK_BYTES = 128 * 1024;
+const SPARE_BUFFERS = 2;
+/** Up to here, a loop beats a call into Node. */
+const SHORT_CHARS = 200;
 
-/** Collects text as UTF-8 in buffers that are used again, as allocating them costs more than filling them. */
+/** Lines of JSON, written straight into buffers that are used again. Building them as strings costs twice as much. */
 export class ByteBatch {
-  private buffer: Buffer | undefined;
+  private bytes: Buffer = Buffer.alloc(0);
   private length = 0;
-  private text = "";
   private readonly spare: Buffer[] = [];
 
   /** A buffer is sent once it has `limit` bytes, and reused once `send` resolves. */
@@ -15,36 +15,72 @@ export class ByteBatch {
     private readonly send: (bytes: Buffer) => Promise<unknown>,
   ) {}
 
-  /** `text` is never divided between buffers. */
-  add(text: string): void {
-    if ((this.text += text).length >= CHUNK_CHARS) this.encode();
+  copy(part: Uint8Array): void {
+    this.reserve(part.length).set(part, this.length);
+    this.length += part.length;
+  }
+
+  /** Text that is JSON already. */
+  json(text: string): void {
+    this.length += this.reserve(3 * text.length).write(text, this.length);
+  }
+
+  /** The inside of a JSON string. */
+  text(text: string): void {
+    if (text.length <= SHORT_CHARS) {
+      const bytes = this.reserve(text.length);
+      const { length } = this;
+      let at = 0;
+      for (
+        let code;
+        at < text.length && (code = text.charCodeAt(at)) >= 32 && code < 127 && code !== 34 && code !== 92;
+        at++
+      )
+        bytes[length + at] = code;
+      if (at === text.length) return void (this.length += at);
+    }
+    this.json(JSON.stringify(text).slice(1, -1));
+  }
+
+  integer(value: number, radix = 10): void {
+    if (value >>> 0 !== value) return this.json(value.toString(radix));
+    let digits = 1;
+    for (let bound = radix; bound <= value; bound *= radix) digits++;
+    const bytes = this.reserve(digits);
+    this.length += digits;
+    for (let at = this.length - 1, rest = value; digits-- > 0; at--) {
+      const next = (rest / radix) >>> 0;
+      const digit = rest - next * radix;
+      bytes[at] = digit < 10 ? 48 + digit : 87 + digit;
+      rest = next;
+    }
+  }
+
+  /** What was written since the last call stays together. */
+  endItem(): void {
+    if (this.length >= this.limit) this.dispatch();
   }
 
   dispatch(): void {
-    this.encode();
-    this.sendBuffer();
-  }
-
-  private encode(): void {
-    const { text } = this;
-    this.text = "";
-    // A character takes three bytes at most.
-    const most = 3 * text.length;
-    if (this.buffer && this.length + most > this.buffer.length) this.sendBuffer();
-    if (most > this.limit) {
-      this.sendBuffer();
-      return void this.send(Buffer.from(text));
-    }
-    this.buffer ??= this.spare.pop() ?? Buffer.allocUnsafe(this.limit + 4 * CHUNK_CHARS);
-    this.length += this.buffer.write(text, this.length);
-    if (this.length >= this.limit) this.sendBuffer();
-  }
-
-  private sendBuffer(): void {
-    const { buffer, length } = this;
-    if (!buffer || length === 0) return;
-    this.buffer = undefined;
+    const { bytes, length } = this;
+    if (length === 0) return;
+    this.bytes = Buffer.alloc(0);
     this.length = 0;
-    void this.send(buffer.subarray(0, length)).then(() => this.spare.length < SPARE_BUFFERS && this.spare.push(buffer));
+    const isUsual = bytes.length <= this.limit + SLACK_BYTES;
+    void this.send(bytes.subarray(0, length)).then(
+      () => isUsual && this.spare.length < SPARE_BUFFERS && this.spare.push(bytes),
+    );
+  }
+
+  private reserve(count: number): Buffer {
+    return this.length + count <= this.bytes.length ? this.bytes : this.grow(this.length + count);
+  }
+
+  private grow(size: number): Buffer {
+    const usual = this.limit + SLACK_BYTES;
+    const grown =
+      size <= usual ? (this.spare.pop() ?? Buffer.allocUnsafeSlow(usual)) : Buffer.allocUnsafeSlow(size + SLACK_BYTES);
+    this.bytes.copy(grown, 0, 0, this.length);
+    return (this.bytes = grown);
   }
 }

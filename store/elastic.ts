@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import { iso, type LogEvent } from "../enrich/event.ts";
-import { type TaskBatch, taskId, taskVersion } from "../enrich/tasks.ts";
+import { type TaskBatch, taskVersion } from "../enrich/tasks.ts";
 import { COLLECTIONS, type Collection, type Doc, type FieldName } from "../index-templates/fields.ts";
 import type { Filter } from "../index-templates/filter.ts";
 import { INDEX_FORMAT, indexName, indexPattern, indexTemplate } from "../index-templates/templates.ts";
@@ -9,13 +9,11 @@ import { Bulk } from "./bulk.ts";
 import type { DeadLetters } from "./dead-letters.ts";
 import { Connection, type ElasticOptions, Refusal, Setback } from "./elastic-connection.ts";
 import { toElastic } from "../index-templates/elastic-query.ts";
-import { eventOpening, eventRest, flat, taskOpening, taskRest } from "./event-json.ts";
+import { type Action, writeEvents, writeTasks } from "./event-json.ts";
 import type { Group, Query, Ref, Store, Stored } from "./store.ts";
 
 const PAGE = 2000;
 const LENIENT = { ignore_unavailable: true, allow_no_indices: true };
-
-const actionClosing = (version: number): string => `","version":${version},"version_type":"external_gte"}}\n`;
 
 interface Hit<C extends Collection> {
   _index: string;
@@ -101,47 +99,23 @@ export class ElasticStore implements Store {
   }
 
   addEvents(events: readonly LogEvent[], version: number): void {
-    const ingested = iso(Date.now());
-    let sample: LogEvent | undefined;
-    let [before, between] = ["", ""];
-    for (const event of events) {
-      if (event.day !== sample?.day || event.origin !== sample.origin) {
-        sample = event;
-        before = this.actionOpening("index", "events", event.day);
-        between = flat(actionClosing(version), eventOpening(event.origin, ingested));
-      }
-      this.bulk.add(before + event.id + between + eventRest(event));
-    }
+    writeEvents(this.bulk.batch, events, iso(Date.now()), (day) => this.action("index", "events", version, day));
   }
 
-  addTasks({ origin, name, tasks }: TaskBatch): void {
-    const before = flat(
-      this.actionOpening("index", "tasks"),
-      JSON.stringify(taskId(origin["spark.run.id"]!, 0)).slice(1, -2),
-    );
-    const opening = taskOpening(origin, name);
-    const between: string[] = [];
-    for (const task of tasks) {
-      const version = taskVersion(task);
-      this.bulk.add(
-        before +
-          task.id +
-          (between[version] ??= flat(actionClosing(version), opening)) +
-          taskRest(task, origin["spark.executor.id"]),
-      );
-    }
+  addTasks(batch: TaskBatch): void {
+    writeTasks(this.bulk.batch, batch, (task) => this.action("index", "tasks", taskVersion(task)));
   }
 
   put<C extends Collection>(collection: C, docs: readonly Stored<C>[]): void {
     for (const { doc, version, day } of docs) {
       this.bulk.add(
-        `${this.action("index", { collection, id: doc["event.id"], day, version })}${JSON.stringify(doc)}\n`,
+        `${this.actionFor("index", { collection, id: doc["event.id"], day, version })}${JSON.stringify(doc)}\n`,
       );
     }
   }
 
   remove(refs: readonly Ref[]): void {
-    for (const ref of refs) this.bulk.add(this.action("delete", ref));
+    for (const ref of refs) this.bulk.add(this.actionFor("delete", ref));
   }
 
   /** Sends an item from the dead-letter file again. */
@@ -279,13 +253,15 @@ export class ElasticStore implements Store {
     });
   }
 
-  private action(verb: "index" | "delete", { collection, id, day, version }: Ref): string {
-    return this.actionOpening(verb, collection, day) + JSON.stringify(id).slice(1, -1) + actionClosing(version);
+  private action(verb: "index" | "delete", collection: Collection, version: number, day?: string): Action {
+    return [
+      `{"${verb}":{"_index":"${indexName(this.prefix, collection, day)}","_id":"`,
+      `","version":${version},"version_type":"external_gte"}}\n`,
+    ];
   }
 
-  /** A bulk action up to its ID. */
-  private actionOpening(verb: "index" | "delete", collection: Collection, day?: string): string {
-    return flat('{"', verb, '":{"_index":"', indexName(this.prefix, collection, day), '","_id":"');
+  private actionFor(verb: "index" | "delete", { collection, id, day, version }: Ref): string {
+    return this.action(verb, collection, version, day).join(JSON.stringify(id).slice(1, -1));
   }
 
   private stored<C extends Collection>(collection: C, { _index, _version, _source }: Hit<C>): Stored<C> {

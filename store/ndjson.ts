@@ -1,9 +1,9 @@
 import type { Writable } from "node:stream";
-import { iso, type LogEvent } from "../enrich/event.ts";
+import { eventDoc, idOf, iso, type LogEvent } from "../enrich/event.ts";
 import type { Collection } from "../index-templates/fields.ts";
 import { shortHash } from "../ingest/hash.ts";
 import { ByteBatch } from "./byte-batch.ts";
-import { eventJson, eventOpening, eventRest } from "./event-json.ts";
+import { writeEvents } from "./event-json.ts";
 import { FINAL, type Sink, type Stored } from "./store.ts";
 
 const WRITE_BYTES = 256 * 1024;
@@ -31,21 +31,20 @@ export class NdjsonSink implements Sink {
   ) {}
 
   addEvents(events: readonly LogEvent[], version: number): void {
-    const ingested = iso(Date.now());
-    let origin: object | undefined;
-    let opening = "";
-    for (const event of events) {
-      if (event.origin !== origin) opening = eventOpening((origin = event.origin), ingested);
-      if (!this.following || this.isNews(event, version)) this.batch.add(opening + eventRest(event));
-    }
+    writeEvents(
+      this.batch,
+      this.following ? events.filter((event) => this.isNews(event, version)) : events,
+      iso(Date.now()),
+    );
   }
 
   private isNews(event: LogEvent, version: number): boolean {
-    const before = this.provisional.get(event.id);
+    const id = idOf(event);
+    const before = this.provisional.get(id);
     if (before === undefined && version === FINAL) return true;
-    const hash = shortHash(eventJson(event, ""));
-    if (version === FINAL) this.provisional.delete(event.id);
-    else remember(this.provisional, event.id, hash);
+    const hash = shortHash(JSON.stringify(eventDoc(event, "")));
+    if (version === FINAL) this.provisional.delete(id);
+    else remember(this.provisional, id, hash);
     return hash !== before;
   }
 

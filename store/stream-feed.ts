@@ -1,4 +1,4 @@
-import type { LogEvent } from "../enrich/event.ts";
+import { idOf, type LogEvent } from "../enrich/event.ts";
 import { factDoc, isInMidRun, type SessionFact } from "../enrich/facts.ts";
 import {
   type Move,
@@ -34,6 +34,13 @@ const RUNNING_TASKS_HEARTBEAT_MS = 2000;
 const DRIVER_HEARTBEAT_MS = 30_000;
 
 const refKey = ({ collection, id, day }: Omit<Ref, "version">): string => `${collection} ${day ?? ""} ${id}`;
+
+const eventRef = (event: LogEvent, version = FINAL): Ref => ({
+  collection: "events",
+  id: idOf(event),
+  day: event.day,
+  version,
+});
 
 const taskRefs = (batches: readonly TaskBatch[]): Ref[] =>
   batches.flatMap(({ origin, tasks }) =>
@@ -135,14 +142,14 @@ export class StreamFeed<Cursor> implements Feed<Cursor> {
       this.pending.push({ output: changed ? output : { ...output, events: [], tasks: [] }, version });
       if (!changed) continue;
       const refs = [
-        ...output.events.map(({ id, day }): Ref => ({ collection: "events", id, day, version })),
+        ...output.events.map((event) => eventRef(event, version)),
         ...taskRefs(output.tasks),
         ...output.facts.map((fact) => refOf("facts", factDoc(fact))),
       ];
       for (const ref of refs) this.provisional.set(refKey(ref), ref);
       if (this.grown)
         this.observer.onEvents(
-          output.events.filter(({ id, day }) => !before.has(refKey({ collection: "events", id, day }))),
+          output.events.filter((event) => !before.has(refKey(eventRef(event)))),
           output.unknownLines,
           stream.state.place.path,
         );
@@ -195,7 +202,7 @@ export class StreamFeed<Cursor> implements Feed<Cursor> {
     for (const move of moves) this.observer.onMove(move);
     let news = events;
     if (this.provisional.size > 0) {
-      news = events.filter(({ id, day }) => !this.provisional.delete(refKey({ collection: "events", id, day })));
+      news = events.filter((event) => !this.provisional.delete(refKey(eventRef(event))));
       for (const ref of taskRefs(tasks)) this.provisional.delete(refKey(ref));
       for (const { key } of facts) this.provisional.delete(refKey({ collection: "facts", id: key }));
     }

@@ -3,23 +3,24 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { eventDoc } from "../enrich/event.ts";
+import { eventDoc, idOf } from "../enrich/event.ts";
 import { newStream, SparkStream } from "../enrich/stream.ts";
-import { taskDoc } from "../enrich/tasks.ts";
+import { taskDoc, taskVersion } from "../enrich/tasks.ts";
 import { Traces } from "../enrich/traces.ts";
 import { Heads } from "../ingest/heads.ts";
 import { LineCutter } from "../ingest/lines.ts";
 import { placeOf } from "../ingest/places.ts";
 import { Redactor } from "../ingest/redact.ts";
 import { newUnwrapState, Unwrapper } from "../ingest/unwrapper.ts";
-import { eventJson, taskOpening, taskRest } from "../store/event-json.ts";
-import { logsOf, RUNS, scratch } from "./support/cli.mjs";
+import { ByteBatch } from "../store/byte-batch.ts";
+import { writeEvents, writeTasks } from "../store/event-json.ts";
+import { logsOf, parseLines, RUNS, scratch } from "./support/cli.mjs";
+import { line } from "./support/logs.ts";
 import { contents, ingest, memoryStore, treeOf, writeTree } from "./support/pipeline.ts";
 import { WRAPPERS } from "./support/rewrites.ts";
 
-const seed = Number(process.env.SPARKTAIL_TEST_SEED ?? 1);
 const scale = Number(process.env.SPARKTAIL_TEST_SCALE ?? 1);
-const runs = (count) => ({ seed, numRuns: count * scale, endOnFailure: true });
+const runs = (count) => ({ numRuns: count * scale, endOnFailure: true });
 
 const FILES = RUNS.flatMap((run) =>
   Object.entries(treeOf(run))
@@ -70,7 +71,7 @@ function readInPieces(path, bytes, offsets) {
   );
   return {
     events: [...events, ...ends.flatMap((end) => end.events)].sort(
-      (a, b) => a.sequence - b.sequence || (a.id < b.id ? -1 : 1),
+      (a, b) => a.sequence - b.sequence || (idOf(a) < idOf(b) ? -1 : 1),
     ),
     batches,
     facts: ends.flatMap(({ facts }) => facts.slice(-1)),
@@ -101,17 +102,26 @@ test("a byte at a time gives the same events", () => {
 });
 
 test("the fast JSON writers agree with the documents' fields", () => {
-  for (const { path, text } of FILES) {
+  const written = (write) => {
+    const parts = [];
+    const out = new ByteBatch(1000, async (bytes) => parts.push(Buffer.from(bytes)));
+    write(out);
+    out.dispatch();
+    return parseLines(Buffer.concat(parts).toString());
+  };
+  const odd = { path: "odd.log", text: line(1, "A", `"\\ \t\x7f é 😀 ${"long ".repeat(99_999)} (TID 99999999999)`) };
+  for (const { path, text } of [...FILES, odd]) {
     const bytes = Buffer.from(text);
     const { events, batches } = readInPieces(path, bytes, [bytes.length]);
-    for (const { origin, name, tasks } of batches) {
-      expect(
-        tasks.map((task) => JSON.parse(taskOpening(origin, name) + taskRest(task, origin["spark.executor.id"]))),
-      ).toEqual(tasks.map((task) => taskDoc(task, origin, name)));
-    }
-    expect(events.map((event) => JSON.parse(eventJson(event, "now")))).toEqual(
-      JSON.parse(JSON.stringify(events.map((event) => eventDoc(event, "now")))),
+    expect(written((out) => writeEvents(out, events, "now", (day) => [`["${day}","`, '"]\n']))).toEqual(
+      events.flatMap((event) => [[event.day, idOf(event)], eventDoc(event, "now")]),
     );
+    for (const batch of batches) {
+      const docs = batch.tasks.map((task) => [taskVersion(task), taskDoc(task, batch.origin, batch.name)]);
+      expect(written((out) => writeTasks(out, batch, (task) => ['["', `",${taskVersion(task)}]\n`]))).toEqual(
+        docs.flatMap(([version, doc]) => [[doc["event.id"], version], doc]),
+      );
+    }
   }
 });
 
@@ -248,7 +258,7 @@ test("arbitrary text crashes no parser, and loses nothing but prefixes and white
         expect(ink(events.map(({ message }) => message).join(""))).toBe(
           ink(new Redactor().redact(bytes.toString(), {})),
         );
-        expect(new Set(events.map(({ id }) => id)).size).toBe(events.length);
+        expect(new Set(events.map(idOf)).size).toBe(events.length);
       },
     ),
     runs(400),
