@@ -38,7 +38,7 @@ export class Lifetime {
 
   constructor(private readonly options: OperationOptions) {
     // On a large machine V8 lets the heap grow to four times what is alive. This memory is taken from the job's.
-    setFlagsFromString("--heap-growing-percent=30");
+    setFlagsFromString("--heap-growing-percent=60");
     for (const signal of ["SIGINT", "SIGTERM"]) {
       // With no listener left, a second signal ends the process at once.
       process.once(signal, () => {

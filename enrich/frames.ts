@@ -24,9 +24,11 @@ const lineNumber = (text: string | undefined): number | undefined => (Number(tex
 
 /** faulthandler escapes what is not ASCII, and a traceback doesn't. */
 const unescape = (name: string): string =>
-  name.replaceAll(/\\(?:x([89a-f][\da-f])|u([\da-f]{4}))/g, (_, short?: string, long?: string) =>
-    String.fromCharCode(parseInt(short ?? long!, 16)),
-  );
+  !name.includes("\\")
+    ? name
+    : name.replaceAll(/\\(?:x([89a-f][\da-f])|u([\da-f]{4}))/g, (_, short?: string, long?: string) =>
+        String.fromCharCode(parseInt(short ?? long!, 16)),
+      );
 
 /** In the order of the text. */
 export function pythonFrames(text: string): Frame[] {

@@ -7,7 +7,7 @@ import type { LogRecord } from "../ingest/record.ts";
 
 const SCHEME = "1";
 /** Enough lines to tell apart two logs of one name that start in the same second. */
-const ANCHORS = 32;
+const ANCHORS = 12;
 const REMEMBERED_FILES = 16;
 
 export interface IdState {

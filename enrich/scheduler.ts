@@ -179,6 +179,7 @@ const HANDLERS: [message: RegExp, handle: Handler][] = [
     /^(?:Invoking stop\(\) from|Successfully stopped SparkContext|Driver commanded a shutdown|RECEIVED SIGNAL TERM|Shutdown hook called|Executor self-exiting)/,
     (state, [said], time) => {
       state.ended ??= time;
+      state.tasks.recent = [];
       state.stopped ||= said.startsWith("Successfully");
     },
   ],

@@ -142,7 +142,7 @@ export class SparkStream {
   provisional({ tail, readAt }: Ending): Output {
     const { state } = this;
     if (readAt !== undefined) state.readAt = Math.max(state.readAt ?? 0, readAt);
-    const copy = new SparkStream(structuredClone(state), this.settings);
+    const copy = new SparkStream(JSON.parse(JSON.stringify(state)) as StreamState, this.settings);
     for (const piece of tail) copy.push(piece);
     copy.reassembler.flush();
     copy.closeSession(readAt === undefined);
@@ -308,9 +308,7 @@ export class SparkStream {
     const { session, place, reassembly, readAt } = this.state;
     const origin = session.origin!;
     const evidence = this.session.evidence();
-    return {
-      ...this.known(),
-      ...evidence,
+    return Object.assign(this.known(), evidence, {
       format: FACT_FORMAT,
       key: origin["spark.session"]!,
       run: origin["spark.run.id"]!,
@@ -322,7 +320,7 @@ export class SparkStream {
       links: place.process ? { ...evidence.links, [`process ${place.process}`]: 0 } : evidence.links,
       complete,
       readAt: complete ? undefined : readAt,
-    };
+    } as const);
   }
 }
 

@@ -22,7 +22,7 @@ export interface Task extends TaskName {
 
 /** By TID, oldest first. In JSON it is a list. */
 export class RunningTasks extends Map<number, Task> {
-  static revive(stored: Map<number, Task> | Task[]): RunningTasks {
+  static revive(stored: RunningTasks | Task[]): RunningTasks {
     return new RunningTasks([...stored.values()].map((task) => [task.id, task]));
   }
 

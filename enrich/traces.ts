@@ -46,7 +46,7 @@ export class Trace {
 
   fingerprint(title: string): string {
     let print = this.fingerprints.get(title);
-    if (print === undefined) this.fingerprints.set(title, (print = fingerprint(title, this.significant)));
+    if (print === undefined) this.fingerprints.set(detached(title), (print = fingerprint(title, this.significant)));
     return print;
   }
 }

@@ -103,7 +103,7 @@ export function ownFrames(frames: readonly Frame[], runtime: Runtime, names: Cod
     }
     if (owner === "library") insideLibrary = !CALLERS.has(guess.root) && guess.root !== "py4j";
     else if (owner !== "runtime") insideLibrary = false;
-    return { ...frame, owner, module: guess.module };
+    return { function: frame.function, file: frame.file, line: frame.line, owner, module: guess.module };
   });
   return owned.reverse();
 }

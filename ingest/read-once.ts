@@ -5,8 +5,7 @@ import { type FileCursor, FileSource } from "./file-source.ts";
 import { type Reading, reportSourceError } from "./reading.ts";
 
 const STREAMS_AT_ONCE = 200;
-const COMMIT_MS = 5000;
-const TURN_BYTES = 4 * 1024 * 1024;
+const COMMIT_BYTES = 16 * 1024 * 1024;
 
 /** Reads stored logs to their ends. `onTotal` learns their size on disk before the reading starts. */
 export async function readOnce(
@@ -25,32 +24,29 @@ export async function readOnce(
     onTotal(files.reduce((sum, { path }) => sum + (statSync(path, { throwIfNoEntry: false })?.size ?? 0), 0));
   }
 
-  let committedAt = Date.now();
+  let committed = tally.bytes;
+  const commit = async (): Promise<void> => {
+    await outlet.commit();
+    committed = tally.bytes;
+  };
   for (let from = 0; from < streams.length && !signal.aborted; from += STREAMS_AT_ONCE) {
     const group = streams.slice(from, from + STREAMS_AT_ONCE);
     const feeds = await outlet.open<FileCursor>(group.map(({ path }) => `file:${path}`));
-    for (const [index, found] of group.entries()) {
-      const source = new FileSource(found.path, found.place, feeds[index]!, discovery.folders, reading);
+    for (const found of group) {
+      // Shifted, so that a finished stream's state is freed at the next commit.
+      const source = new FileSource(found.path, found.place, feeds.shift()!, discovery.folders, reading);
       try {
-        while (!signal.aborted) {
-          const { atEnd } = await source.read(TURN_BYTES);
-          if (atEnd) {
-            source.settle();
-            tally.streams++;
-            break;
-          }
-          if (Date.now() - committedAt < COMMIT_MS) continue;
-          await outlet.commit();
-          committedAt = Date.now();
-        }
+        while (!signal.aborted && !(await source.read(COMMIT_BYTES)).atEnd) await commit();
+        if (!signal.aborted) source.settle();
+        tally.streams++;
       } catch (error) {
         reportSourceError(error, found, reading);
       } finally {
         source.close();
         source.feed.release();
       }
+      if (tally.bytes - committed >= COMMIT_BYTES) await commit();
     }
-    await outlet.commit();
-    committedAt = Date.now();
+    await commit();
   }
 }

@@ -39,6 +39,7 @@ function open(path: string, create: boolean): Database.Database {
       throw new Error("a newer sparktail wrote it; upgrade to read it");
     db.pragma("synchronous = NORMAL");
     db.pragma("temp_store = MEMORY");
+    db.pragma("cache_size = -8000");
     return db;
   } catch (error) {
     throw new UserError(`${path}: ${messageOf(error)}`);

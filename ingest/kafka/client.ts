@@ -19,7 +19,7 @@ CompressionCodecs[CompressionTypes.ZSTD] = () => ({
 // The fastest level: a shipper's CPU is taken from the job.
 CompressionCodecs[CompressionTypes.GZIP] = () => ({
   compress: ({ buffer }: { buffer: Buffer }) => gzipSync(buffer, { level: 1 }),
-  decompress: (data: Buffer) => gunzipSync(data, { chunkSize: 1024 * 1024 }),
+  decompress: (data: Buffer) => gunzipSync(data, { chunkSize: 256 * 1024 }),
 });
 
 // Each idle connection would otherwise spin a 1 ms timer for ever (kafkajs#1556).
@@ -144,8 +144,8 @@ export class KafkaClient {
       heartbeatInterval: Math.min(HEARTBEAT_MS, sessionTimeout / 4),
       allowAutoTopicCreation: false,
       maxWaitTimeInMs: 250,
-      maxBytesPerPartition: 256 * 1024,
-      maxBytes: 1024 * 1024,
+      maxBytesPerPartition: 128 * 1024,
+      maxBytes: 128 * 1024,
     }));
     consumer.on(consumer.events.GROUP_JOIN, ({ payload }) =>
       member.onAssignment(payload.memberAssignment[topic] ?? []),
