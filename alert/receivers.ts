@@ -62,7 +62,7 @@ const slackText = (text: string, limit: number): string =>
     .replaceAll(">", "&gt;")
     .replaceAll(/@(?=channel|here|everyone|all\b)/g, "@\u200b");
 
-export function slackMessage({ title, summary, advice, link, severity }: Alert, status: Status): object {
+function slackMessage({ title, summary, advice, link, severity }: Alert, status: Status): object {
   const lines =
     status === "resolved"
       ? [slackText(`Resolved. ${title}`, 500)]
@@ -76,7 +76,7 @@ export function slack(address: string): Receiver {
   return { ...receiver, send: (alert, status) => post(slackMessage(alert, status)) };
 }
 
-export function alertmanagerAlert(alert: Alert, status: Status, now: number): object {
+function alertmanagerAlert(alert: Alert, status: Status, now: number): object {
   const { key, rule, severity, title, summary, advice, count, tasks, since, link, fields } = alert;
   const site =
     fields["stack.site.function"] &&

@@ -16,7 +16,7 @@ export interface Traceback extends Raised {
   errorAt: number;
 }
 
-export const MAX_ERROR_MESSAGE = 1000;
+const MAX_ERROR_MESSAGE = 1000;
 
 const TITLE = "Traceback (most recent call last)";
 // Frames, source and carets are indented, except in notebooks.

@@ -2,7 +2,7 @@ import { nextStep, type Phase, RUNS } from "./grammar.ts";
 import type { Heads } from "./heads.ts";
 import { type LogRecord, unprefixed } from "./record.ts";
 
-export const MAX_RECORD_CHARS = 1_000_000;
+const MAX_RECORD_CHARS = 1_000_000;
 
 export interface ReassemblyState {
   /** Characters taken so far. */

@@ -9,7 +9,7 @@ const FORMAT = 1;
 /** Gives each write of a checkpoint its version, from the one before. */
 export type Versioner = (previous: number) => number;
 
-export const byClock: Versioner = (previous) => Math.max(previous + 1, Date.now());
+const byClock: Versioner = (previous) => Math.max(previous + 1, Date.now());
 
 export class Checkpoint {
   readonly id: string;

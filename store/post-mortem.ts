@@ -47,7 +47,7 @@ async function describe(store: Store, counts: readonly StackCount[]): Promise<St
 const isMuchMore = (count: number, than: number): boolean => count >= 1.5 * than && count - than >= 1;
 
 /** `counts` has one number for each run of the job, oldest first. */
-export function trendOf(counts: readonly number[]): Trend {
+function trendOf(counts: readonly number[]): Trend {
   if (counts.length < 2) return "unknown";
   const half = counts.length >> 1;
   const mean = (some: readonly number[]): number => some.reduce((sum, count) => sum + count, 0) / some.length;

@@ -186,7 +186,7 @@ describe("setup --kibana", () => {
   }
 
   test("creates the rule once, and then updates it and keeps its connectors", async () => {
-    let rule;
+    let rule = null;
     const { requests, address } = await answering((method) =>
       method === "GET" ? [rule ? 200 : 404, rule ?? {}] : [200, { success: true }],
     );
