@@ -64,7 +64,7 @@ export const RUNS: Partial<Record<Phase, RegExp>> = {
 
 const IS_DUMP_FRAME = new RegExp(`^${DUMP_FRAME.slice(0, -2)}$|^  (?:\\.\\.\\.|<no Python frame>|Garbage-collecting)$`);
 const IS_ROOT_FRAME = new RegExp(`^${ROOT_FRAME.slice(0, -2)}$`);
-const DEBRIS = /  File (?:"|$)|hread 0x|\(most recent call first\)|\.py", line \d+ in |^, line \d|^ in \w+$/;
+const DEBRIS = /  File(?: "|$)|hread 0x|\(most recent call first\)|\.py", line \d+ in |^, line \d|^ in \w+$/;
 const TRACEBACK = /Traceback \(most recent call last\):?\s*$/;
 const TRACEBACK_FRAME = /^\s+File "[^"]*", line -?\d+(?:, in .+)?$/;
 const CHAIN = /^(?:The above exception was the direct cause|During handling of the above exception)/;

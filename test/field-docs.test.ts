@@ -18,7 +18,7 @@ const section = ([collection, about]) =>
 const INTRODUCTION = `# Fields
 
 Both stores and \`--store -\` use these names. A field that is unknown is absent. A plural type is a list, and a note is
-text that is kept but cannot be searched. \`npx vitest run -u test/field-docs\` writes this page from
+text that is kept but cannot be searched. \`npx vitest run test/field-docs -u\` writes this page from
 \`index-templates/fields.ts\`.`;
 
 test("docs/fields.md follows the declarations", async () => {

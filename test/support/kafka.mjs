@@ -1,5 +1,6 @@
 import kafkajs from "kafkajs";
 import { randomBytes } from "node:crypto";
+import { until } from "./cli.mjs";
 
 const connect = (brokers) =>
   new kafkajs.Kafka({ brokers: brokers.split(","), logLevel: kafkajs.logLevel.NOTHING, retry: { retries: 10 } });
@@ -14,9 +15,11 @@ export const topicName = () => `t${randomBytes(5).toString("hex")}`;
 
 export async function createTopic(brokers, numPartitions) {
   const topic = topicName();
-  await withAdmin(brokers, (admin) =>
-    admin.createTopics({ topics: [{ topic, numPartitions }], waitForLeaders: false }),
-  );
+  await withAdmin(brokers, async (admin) => {
+    await admin.createTopics({ topics: [{ topic, numPartitions }], waitForLeaders: false });
+    // While one partition has no leader, a producer's retry doubles the messages of the others.
+    await until(() => admin.fetchTopicOffsets(topic).catch(() => false));
+  });
   return topic;
 }
 
