@@ -1,8 +1,9 @@
 // Seeded loads, made by replaying corpus runs with other IDs, times, numbers, functions and lines.
 import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
+import { globSync } from "tinyglobby";
 import { RUNS, treeOf } from "../test/support/cli.mjs";
 import { seeded } from "../test/support/random.mjs";
 
@@ -142,6 +143,18 @@ export const load = (kind, megabytes, form = "plain") =>
           random,
         }))
           write(path, text, FORMS[form]);
+      }
+    }
+  });
+
+/** The same load ten times, under other application IDs. Replaying that much would take minutes. */
+export const tenfold = ({ folder }) =>
+  cached(`${basename(folder)}-tenfold`, (write) => {
+    for (const path of globSync("**", { cwd: folder })) {
+      const text = readFileSync(join(folder, path), "utf8");
+      for (let copy = 0; copy < 10; copy++) {
+        const renamed = (within) => within.replaceAll(/(?<=app-\d{14}-)\d/g, copy);
+        write(renamed(path), renamed(text));
       }
     }
   });

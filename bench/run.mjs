@@ -8,7 +8,7 @@ import { logsOf, scratch, sparktail, start } from "../test/support/cli.mjs";
 import { topicName } from "../test/support/kafka.mjs";
 import { startKafka } from "../test/support/services/kafka.mjs";
 import { startOpenSearch } from "../test/support/services/opensearch.mjs";
-import { load, manyRuns, smallFiles } from "./loads.mjs";
+import { load, manyRuns, smallFiles, tenfold } from "./loads.mjs";
 import { compare, cpuOf, startEndpoint, timeNode, timeSparktail } from "./measure.mjs";
 import { PEERS, timePeer } from "./peers.mjs";
 
@@ -81,7 +81,10 @@ const SECTIONS = {
 
   async memory() {
     const inputs = Object.fromEntries(
-      KINDS.flatMap((kind) => [MB, 10 * MB].map((size) => [`${size} MB of ${kind}`, load(kind, size)])),
+      KINDS.flatMap((kind) => [
+        [`${MB} MB of ${kind}`, load(kind, MB)],
+        [`${10 * MB} MB of ${kind}`, tenfold(load(kind, MB))],
+      ]),
     );
     const results = await compare(
       Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, () => toEndpoint(input)])),
