@@ -2,8 +2,8 @@ import { ByteBatch } from "./byte-batch.ts";
 import type { DeadLetters } from "./dead-letters.ts";
 import { type Connection, Refusal, Setback } from "./elastic-connection.ts";
 
-const REQUEST_BYTES = 2 * 1024 * 1024;
-const IN_FLIGHT = 2;
+const REQUEST_BYTES = 1024 * 1024;
+const IN_FLIGHT = 4;
 const NEWLINE = 10;
 
 interface ItemResult {
