@@ -1,4 +1,4 @@
-// Reads what the probe wrote on real Spark. The jobs are in probe-logs/jobs.
+// Reads what the probe wrote on real Spark, with folders renamed and checksums to match. Jobs: probe-logs/jobs.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
