@@ -3,7 +3,7 @@ import { type DateFormat, parseStamp } from "../ingest/dates.ts";
 
 const MINUTE = 60_000;
 const HALF_HOUR = 30 * MINUTE;
-const DAY = 86_400_000;
+export const DAY = 86_400_000;
 
 export interface ClockState {
   zone: string;

@@ -61,6 +61,9 @@ export function iso(time: number): string {
   return (texts[slot] = [hourText, seconds, ".", String(1000 + (within % 1000)).slice(1), "Z"].join(""));
 }
 
+/** The day as it ends an index's name: 2025.06.01. */
+export const indexDay = (time: number): string => iso(time).slice(0, 10).replaceAll("-", ".");
+
 export const isoOrNothing = (time: number | undefined): string | undefined => (time ? iso(time) : undefined);
 
 export const taskFields = (task: TaskName): Fields<"events"> & Fields<"tasks"> => ({

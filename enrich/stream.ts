@@ -7,8 +7,8 @@ import { LEVEL } from "../ingest/pattern.ts";
 import type { Ending, Piece, Place } from "../ingest/piece.ts";
 import { newReassembly, Reassembler, type ReassemblyState } from "../ingest/reassembler.ts";
 import type { LogRecord } from "../ingest/record.ts";
-import { Clock, type ClockState } from "./clock.ts";
-import { iso, type LogEvent } from "./event.ts";
+import { Clock, type ClockState, DAY } from "./clock.ts";
+import { indexDay, type LogEvent } from "./event.ts";
 import { FACT_FORMAT, type SessionFact } from "./facts.ts";
 import { identify, type Identity, isAnotherSession, runId } from "./identity.ts";
 import { anchorOf, firstLine, type IdState, moveAnchor, newIds } from "./ids.ts";
@@ -70,7 +70,6 @@ const DRIVER_PRELUDE_RECORDS = 2000;
 const PRELUDE_CHARS = 1_000_000;
 const ESTIMATED = ["estimated-time"];
 const SPLIT = ["split"];
-const DAY = 86_400_000;
 const LOOKS_LOGGED = new RegExp(String.raw`^(?=[^\n]{0,120}?\d\d:\d\d)[^\n]{0,200}?\b(?:${LEVEL})\b`);
 
 // Every field is there from the start, so that all streams have one shape and optimised code stays valid.
@@ -300,7 +299,7 @@ export class SparkStream {
 
   private dayOf(time: number): string {
     const number = Math.floor(time / DAY);
-    if (number !== this.today.number) this.today = { number, name: iso(time).slice(0, 10).replaceAll("-", ".") };
+    if (number !== this.today.number) this.today = { number, name: indexDay(time) };
     return this.today.name;
   }
 

@@ -1,5 +1,5 @@
 /** Deletes what is older than the retention that `setup` stored. With none, nothing is ever deleted. */
-import { iso } from "../enrich/event.ts";
+import { indexDay, iso } from "../enrich/event.ts";
 import type { Collection } from "../index-templates/fields.ts";
 import { all, type Filter, is } from "../index-templates/filter.ts";
 import { findStored, refOf, type Store } from "./store.ts";
@@ -31,9 +31,8 @@ export async function applyRetention(store: Store, now: number): Promise<void> {
   const { ms } = JSON.parse(body ?? "{}") as { ms?: number };
   if (ms === undefined) return;
 
-  const day = iso(now - ms).slice(0, 10);
-  await store.dropEventsBefore(day.replaceAll("-", "."));
-  const before = `${day}T00:00:00.000Z`;
+  await store.dropEventsBefore(indexDay(now - ms));
+  const before = `${iso(now - ms).slice(0, 10)}T00:00:00.000Z`;
   // A checkpoint holds a stream's last records.
   await removeAll(store, "checkpoints", { field: "@timestamp", before });
   await removeAll(store, "state", all(is("kind", "closed alert"), { field: "@timestamp", before }));
