@@ -1,13 +1,12 @@
 import { readFileSync } from "node:fs";
-import ms from "ms";
 import { parse } from "yaml";
 import * as z from "zod";
+import { parseDuration } from "../enrich/durations.ts";
+import { WAITS } from "../enrich/waits.ts";
 import { messageOf, UserError } from "../ingest/errors.ts";
+import { LOGS_STOPPED_MS } from "../store/verdicts.ts";
 
-const duration = z
-  .string()
-  .transform((text) => (/[a-z]$/i.test(text) ? ms(text as ms.StringValue) : undefined))
-  .pipe(z.number("expected a duration such as 10m").positive());
+const duration = z.string().transform(parseDuration).pipe(z.number("expected a duration such as 10m"));
 const severity = (
   fallback: "critical" | "warning",
 ): z.ZodDefault<z.ZodEnum<{ critical: "critical"; warning: "warning" }>> =>
@@ -25,14 +24,14 @@ const repeat = z.strictObject({
   count: z.int().positive().default(5),
   window: duration.prefault("10m"),
   /** Counts dumps with this wait, instead of errors. */
-  wait: z.enum(["socket", "lock", "subprocess", "sleep", "python-worker", "none"]).optional(),
+  wait: z.enum(WAITS).exclude(["idle"]).optional(),
   severity: severity("warning"),
 });
 
 const RULES = z.strictObject({
   stuck: rule({ severity: severity("critical") }),
   suspect: rule({ times: z.number().positive().default(10), severity: severity("warning") }),
-  "logs-stopped": rule({ after: duration.prefault("2m"), severity: severity("warning") }),
+  "logs-stopped": rule({ after: duration.default(LOGS_STOPPED_MS), severity: severity("warning") }),
   "new-stack": rule({ "earlier-runs": z.int().positive().default(1), severity: severity("warning") }),
   repeats: z.preprocess((value) => (value === false ? [] : value), z.array(repeat)),
 });

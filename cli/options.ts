@@ -1,6 +1,6 @@
 /** Flags, their `SPARKTAIL_*` variables, and the parsing of their values. */
 import { type Command, InvalidArgumentError, Option } from "commander";
-import ms from "ms";
+import { parseDuration } from "../enrich/durations.ts";
 import { KNOWN_DATES, parseStamp } from "../ingest/dates.ts";
 
 type Parser = (value: string, previous: never) => unknown;
@@ -21,8 +21,8 @@ export function addOptions(command: Command, heading: string, options: Option[])
 }
 
 export function duration(text: string): number {
-  const value = /\d\s*[a-z]+$/i.test(text) ? ms(text as ms.StringValue) : undefined;
-  if (!value || value < 0) throw new InvalidArgumentError("Give a number and a unit, such as 90s, 10m or 7d.");
+  const value = parseDuration(text);
+  if (!value) throw new InvalidArgumentError("Give a number and a unit, such as 90s, 10m or 7d.");
   return value;
 }
 

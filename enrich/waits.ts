@@ -1,7 +1,8 @@
 /** What a thread in a dump is waiting for. Frames are innermost first. */
 import type { OwnedFrame } from "./user-code.ts";
 
-export type Wait = "socket" | "lock" | "subprocess" | "sleep" | "python-worker" | "idle" | "none";
+export const WAITS = ["socket", "lock", "subprocess", "sleep", "python-worker", "idle", "none"] as const;
+export type Wait = (typeof WAITS)[number];
 
 export const isWaiting = (wait: Wait): boolean => wait !== "none" && wait !== "idle";
 

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { WAITS } from "../../enrich/waits.ts";
 import type { Doc, FieldName } from "../../index-templates/fields.ts";
 import { all, type Filter, is, type Value } from "../../index-templates/filter.ts";
 import { ofTask, SAVED_QUERIES, type SavedName } from "../../index-templates/queries.ts";
@@ -52,15 +53,7 @@ export function define(command: Command): void {
     option("--stage <id>", "events of this stage's tasks", count),
     option("--executor <id>", "events from this executor, or `driver`"),
     option("--level <levels>", "such as WARN,ERROR", list),
-    option("--wait <wait>", "threads with this wait").choices([
-      "socket",
-      "lock",
-      "subprocess",
-      "sleep",
-      "python-worker",
-      "idle",
-      "none",
-    ]),
+    option("--wait <wait>", "threads with this wait").choices(WAITS),
     option("--fingerprint <id>", "stacks with this fingerprint"),
     ...timeOptions(),
     option("--limit <count>", "the latest so many; 0 for all", limit, "100"),

@@ -274,6 +274,23 @@ describe.skipIf(lacks("Elasticsearch", ELASTICSEARCH_NEEDS)).each(ELASTICSEARCH_
       });
       expect(await ingestWith(writer, ...flags)).toMatchObject({ code: 0 });
       expect((await run(["stuck", ...flags], { env: reader })).stdout).toContain("(TID 13)");
+
+      await sparktail("setup", "--retention", "1d", ...flags, ...admin);
+      const old = writeTree({ "old.log": driverStart(APP, "a", START) });
+      await run(["ingest", old, ...flags], { env: writer });
+      const oldEvents = async () => (await run(["search", "--until", "2025-07-01", ...flags], { env: reader })).stdout;
+      expect((await ingestWith(writer, ...flags)).stderr).toContain("could not apply the retention");
+      expect(await oldEvents()).not.toBe("");
+      const expirer = await keyWith(
+        "auto_configure",
+        "write",
+        "read",
+        "maintenance",
+        "view_index_metadata",
+        "delete_index",
+      );
+      expect((await ingestWith(expirer, ...flags)).stderr).not.toContain("retention");
+      expect(await oldEvents()).toBe("");
       await client.close();
     });
   },
