@@ -1,5 +1,6 @@
 const SLACK_BYTES = 128 * 1024;
-const SPARE_BUFFERS = 2;
+/** More than are in flight at once. One that is dropped stays in memory until the next full collection. */
+const SPARE_BUFFERS = 6;
 /** Up to here, a loop beats a call into Node. */
 const SHORT_CHARS = 200;
 

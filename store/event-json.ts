@@ -22,7 +22,9 @@ function members(fields: object): string {
 
 function byObject<K extends object>(encode: (key: K) => string): (key: K) => Uint8Array {
   const known = new WeakMap<K, Uint8Array>();
-  return (key) => known.get(key) ?? known.set(key, bytesOf(encode(key))).get(key)!;
+  // A small Buffer would keep the whole pool that it was cut from.
+  const encoder = new TextEncoder();
+  return (key) => known.get(key) ?? known.set(key, encoder.encode(encode(key))).get(key)!;
 }
 
 /** For times, which are mostly the same as one just before. */
