@@ -236,6 +236,7 @@ const SECTIONS = {
 /** The same rows into the same schema, full-text index included. Only the inserts and their commits are timed. */
 function bareInserts(path) {
   const [from, to] = [new Database(path), new Database(join(scratch(), "bare.db"))];
+  to.pragma(`page_size = ${from.pragma("page_size", { simple: true })}`);
   to.pragma("journal_mode = WAL");
   to.pragma("synchronous = NORMAL");
   for (const sql of from

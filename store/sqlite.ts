@@ -2,26 +2,17 @@ import { existsSync } from "node:fs";
 import Database, { type Statement } from "better-sqlite3";
 import { eventDoc, iso, type LogEvent } from "../enrich/event.ts";
 import { type TaskBatch, taskDoc, taskVersion } from "../enrich/tasks.ts";
-import { type Collection, COLLECTIONS, type Doc, type FieldName, FIELDS, fieldsOf } from "../index-templates/fields.ts";
+import { type Collection, type Doc, type FieldName, fieldsOf } from "../index-templates/fields.ts";
 import type { Filter } from "../index-templates/filter.ts";
 import { messageOf, UserError } from "../ingest/errors.ts";
 import { type Parameter, toSql } from "./sqlite-filter.ts";
+import { type Over, RowWriter } from "./sqlite-rows.ts";
 import { APPLICATION_ID, INDEX_WORDS, isList, quote, SCHEMA, SQLITE_FORMAT } from "./sqlite-schema.ts";
 import type { Group, Query, Ref, Store, Stored } from "./store.ts";
 
 const PAGE = 1000;
 /** A transaction keeps other writers out, so a long ingest ends one this often. */
 const TRANSACTION_MS = 2000;
-
-const FIELD_NAMES = Object.fromEntries(
-  COLLECTIONS.map((collection) => [collection, Object.keys(FIELDS[collection])]),
-) as Record<Collection, string[]>;
-
-interface Shape {
-  insert: Statement;
-  upsert: string;
-  upserts: { ">"?: Statement; ">="?: Statement };
-}
 
 function open(path: string, create: boolean): Database.Database {
   if (!create && !existsSync(path))
@@ -30,6 +21,8 @@ function open(path: string, create: boolean): Database.Database {
     const db = new Database(path, { timeout: 120_000 });
     const isEmpty = (): boolean => db.prepare("SELECT 1 FROM sqlite_schema").get() === undefined;
     if (isEmpty()) {
+      // Stacks overflow the default page. A larger one still would make each of a follower's small commits dear.
+      db.pragma("page_size = 8192");
       db.pragma("journal_mode = WAL");
       db.transaction(() => isEmpty() && db.exec(SCHEMA)).immediate();
     }
@@ -50,7 +43,7 @@ export class SqliteStore implements Store {
   readonly host = "";
   private readonly db: Database.Database;
   private readonly statements = new Map<string, Statement>();
-  private readonly inserts: Partial<Record<Collection, Map<number, Shape>>> = {};
+  private readonly writers: Partial<Record<Collection, RowWriter>> = {};
   private superseded = new Set<string>();
   private began = 0;
 
@@ -165,44 +158,9 @@ export class SqliteStore implements Store {
     this.db.close();
   }
 
-  /** Most rows are new, and a plain insert spares them the journal that an upsert with triggers needs. */
-  private write(collection: Collection, { doc, version, day }: Stored<Collection>, over: ">" | ">="): boolean {
+  private write(collection: Collection, stored: Stored<Collection>, over: Over): boolean {
     this.begin();
-    const parameters: Parameter[] = [version, day ?? null];
-    const names = FIELD_NAMES[collection];
-    // Each set of fields gets its own statement, as binding forty nulls costs more than the insert.
-    let present = 0;
-    for (const name of names) {
-      const value = (doc as Record<string, unknown>)[name];
-      present = 2 * present + (value === undefined ? 0 : 1);
-      if (value !== undefined)
-        parameters.push(
-          typeof value === "object"
-            ? JSON.stringify(value)
-            : typeof value === "boolean"
-              ? Number(value)
-              : (value as Parameter),
-        );
-    }
-    const shapes = (this.inserts[collection] ??= new Map());
-    let shape = shapes.get(present);
-    if (!shape) {
-      const columns = [
-        "version",
-        "day",
-        ...names.filter((name) => (doc as Record<string, unknown>)[name] !== undefined),
-      ];
-      const into = `INTO ${collection} (${columns.map(quote).join()}) VALUES (${columns.map(() => "?").join()})`;
-      const updates = ["version", "day", ...names].map(quote).map((name) => `${name} = excluded.${name}`);
-      shape = {
-        insert: this.statement(`INSERT OR IGNORE ${into}`),
-        upsert: `INSERT ${into} ON CONFLICT ("event.id") DO UPDATE SET ${updates.join()} WHERE excluded.version`,
-        upserts: {},
-      };
-      shapes.set(present, shape);
-    }
-    if (shape.insert.run(parameters).changes > 0) return true;
-    return (shape.upserts[over] ??= this.statement(`${shape.upsert} ${over} version`)).run(parameters).changes > 0;
+    return (this.writers[collection] ??= new RowWriter(this.db, collection)).write(stored, over);
   }
 
   private statement(sql: string): Statement {
