@@ -96,6 +96,23 @@ const SECTIONS = {
     }));
   },
 
+  async threads() {
+    for (const kind of KINDS) {
+      const input = load(kind, MB);
+      const counts = [...new Set([1, 2, cpus().length])];
+      const results = await compare(
+        Object.fromEntries(
+          counts.map((count) => [count, () => toEndpoint(input, "ingest", input.folder, "--threads", String(count))]),
+        ),
+      );
+      show(`${MB} MB of ${kind}, by threads`, results, ({ wall, cpu, memory }) => ({
+        seconds: round(wall),
+        "CPU seconds": round(cpu),
+        "peak MB": round(memory, 0),
+      }));
+    }
+  },
+
   async sqlite() {
     for (const kind of KINDS) {
       const input = load(kind, MB / 2);

@@ -54,6 +54,7 @@ export class Indexing {
   readonly readings: Readings;
   private readonly started = Date.now();
   private readonly runs = new Map<string, Doc<"runs">>();
+  readonly diagnoser: Diagnoser | undefined;
 
   /** `lasting` commands wait out a store's outages, and keep no account of each run. */
   static async open(options: IndexingOptions, lifetime: Lifetime, lasting: boolean): Promise<Indexing> {
@@ -86,7 +87,7 @@ export class Indexing {
     readonly store: Store | undefined,
   ) {
     const { timezone, app, executor, userCode = [], library: libraries = [] } = options;
-    const diagnoser = store && new Diagnoser(store, options.stuckAfter);
+    const diagnoser = (this.diagnoser = store && new Diagnoser(store, options.stuckAfter));
     if (diagnoser && !lasting) {
       diagnoser.onRun = (run) => this.runs.set(run["event.id"], run);
       diagnoser.onRunGone = (id) => this.runs.delete(id);

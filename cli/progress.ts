@@ -6,7 +6,6 @@ import type { ReadTally } from "../ingest/reading.ts";
 const DELAY_MS = 500;
 
 export interface Progress {
-  setTotal(bytes: number): void;
   update(): void;
   stop(): void;
 }
@@ -15,13 +14,12 @@ export const megabytes = (bytes: number): string =>
   bytes < 1e6 ? `${Math.ceil(bytes / 1000)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 
 /** Undefined unless stderr is a terminal. */
-export function showProgress(tally: ReadTally): Progress | undefined {
+export function showProgress(tally: ReadTally, sizes: () => number[]): Progress | undefined {
   if (!process.stderr.isTTY) return undefined;
   const started = Date.now();
-  let total = 0;
+  const total = sizes().reduce((sum, size) => sum + size, 0);
   let bar: SingleBar | undefined;
   return {
-    setTotal: (bytes) => void (total = bytes),
     update: () => {
       if (Date.now() - started < DELAY_MS) return;
       if (!bar) {

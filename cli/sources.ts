@@ -4,7 +4,7 @@ import type { Command, Option } from "commander";
 import { plural } from "../enrich/wording.ts";
 import { messageOf, UserError } from "../ingest/errors.ts";
 import type { Outlet } from "../ingest/piece.ts";
-import { readOnce } from "../ingest/read-once.ts";
+import { findStreams, readOnce, sizesOf } from "../ingest/read-once.ts";
 import { readPipe } from "../ingest/read-pipe.ts";
 import { type Reading, ReadTally } from "../ingest/reading.ts";
 import { Redactor } from "../ingest/redact.ts";
@@ -63,7 +63,6 @@ export function checkPaths(paths: readonly string[]): void {
 export class Sources {
   readonly tally = new ReadTally();
   readonly readings: Readings;
-  private readonly failures = new Map<string, string>();
   private readonly redactor: Redactor | undefined;
   private backlog = { lag: 0, held: 0, lost: 0 };
 
@@ -74,18 +73,18 @@ export class Sources {
     this.redactor = redactorOf(options);
     this.readings = {
       bytes_total: () => this.tally.bytes,
-      read_failures_total: () => this.failures.size,
+      read_failures_total: () => this.tally.failures.size,
       lag_bytes: () => this.backlog.lag,
       held_bytes: () => this.backlog.held,
       lost_bytes_total: () => this.backlog.lost,
     };
   }
 
-  async read(paths: readonly string[], outlet: Outlet): Promise<void> {
+  readingInto(outlet: Outlet): Reading {
     const { tally, redactor, lifetime } = this;
     const following = this.options.follow ?? false;
     const zone = this.options.timezone ?? (following ? Intl.DateTimeFormat().resolvedOptions().timeZone : undefined);
-    const reading: Reading = {
+    return {
       outlet,
       redactor,
       tally,
@@ -94,6 +93,11 @@ export class Sources {
       signal: lifetime.stopping.signal,
       fail: (path, error) => this.fail(path, error),
     };
+  }
+
+  async read(paths: readonly string[], outlet: Outlet, readStored = readOnce): Promise<void> {
+    const reading = this.readingInto(outlet);
+    const { following } = reading;
     const files = paths.filter((path) => !isPipe(path));
     if (following && files.length < paths.length && paths.length > 1)
       throw new UserError("--follow takes files and folders, or one pipe, but not both");
@@ -101,8 +105,9 @@ export class Sources {
     if (files.length > 0 && following) {
       await this.follow(files, reading);
     } else if (files.length > 0) {
-      const progress = showProgress(tally);
-      await readOnce(files, { ...reading, onProgress: progress?.update }, progress?.setTotal).finally(progress?.stop);
+      const streams = await findStreams(files, reading);
+      const progress = showProgress(this.tally, () => sizesOf(streams));
+      await readStored(streams, { ...reading, onProgress: progress?.update }).finally(progress?.stop);
     }
     for (const path of paths.filter(isPipe))
       await readPipe(path, path === "-" ? process.stdin : createReadStream(path), reading);
@@ -121,10 +126,10 @@ export class Sources {
         `Bytes that are not UTF-8 were read as U+FFFD in ${some(withInvalidBytes)}. If the encoding is another, pipe the file through iconv.`,
       );
     if (this.options.follow) return;
-    for (const [path, cause] of this.failures) note(`Could not read ${path}: ${cause}`);
+    for (const [path, cause] of this.tally.failures) note(`Could not read ${path}: ${cause}`);
     if (this.lifetime.stopping.signal.aborted)
       throw new UserError("stopped before the end; the same command goes on from here");
-    if (this.failures.size > 0) process.exitCode = 1;
+    if (this.tally.failures.size > 0) process.exitCode = 1;
     else if (streams === 0) throw new UserError("found no log files");
   }
 
@@ -143,8 +148,8 @@ export class Sources {
 
   private fail(path: string, error: unknown): void {
     const cause = messageOf(error).replace(/^E[A-Z]+: |, \w+ '.*'$/g, "");
-    if (this.options.follow && this.failures.get(path) !== cause)
+    if (this.options.follow && this.tally.failures.get(path) !== cause)
       this.lifetime.log.error({ path, cause }, "could not read");
-    this.failures.set(path, cause);
+    this.tally.failures.set(path, cause);
   }
 }

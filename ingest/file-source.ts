@@ -1,5 +1,4 @@
 import { type Stats, statSync } from "node:fs";
-import { basename, dirname } from "node:path";
 import { codeOf, messageOf, UserError } from "./errors.ts";
 import type { Folders, StreamFile } from "./folders.ts";
 import { encodingOf, LineCutter } from "./lines.ts";
@@ -95,7 +94,7 @@ export class FileSource {
   }
 
   private files(): StreamFile[] {
-    return this.folders.list(dirname(this.path)).streams.get(basename(this.path)) ?? [];
+    return this.folders.filesOf(this.path);
   }
 
   private async inflate(file: LogFile): Promise<boolean> {

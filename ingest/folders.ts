@@ -1,5 +1,5 @@
 import { type Dirent, readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { type Member, memberOf } from "./rotation.ts";
 
 export type StreamFile = Member & { path: string };
@@ -45,6 +45,11 @@ export class Folders {
     if (this.known.size >= MAX_KNOWN) this.known.delete(this.known.keys().next().value!);
     this.known.set(folder, { listing, modified, trusted: settled && archived.length === 0 });
     return listing;
+  }
+
+  /** `path` is a stream's active file. */
+  filesOf(path: string): StreamFile[] {
+    return this.list(dirname(path)).streams.get(basename(path)) ?? [];
   }
 
   forget(folder: string): void {

@@ -1,29 +1,30 @@
 import { statSync } from "node:fs";
-import { basename, dirname } from "node:path";
 import { Discovery, type Found } from "./discovery.ts";
 import { type FileCursor, FileSource } from "./file-source.ts";
+import { Folders } from "./folders.ts";
 import { type Reading, reportSourceError } from "./reading.ts";
 
 const STREAMS_AT_ONCE = 200;
 const COMMIT_BYTES = 16 * 1024 * 1024;
 
-/** Reads stored logs to their ends. `onTotal` learns their size on disk before the reading starts. */
-export async function readOnce(
-  inputs: readonly string[],
-  reading: Reading,
-  onTotal?: (bytes: number) => void,
-): Promise<void> {
-  const { outlet, signal, tally } = reading;
+export async function findStreams(inputs: readonly string[], reading: Reading): Promise<Found[]> {
   const streams: Found[] = [];
-  const discovery = new Discovery(reading, (found) => streams.push(found));
-  await discovery.add(inputs);
-  if (onTotal) {
-    const files = streams.flatMap(
-      ({ path }) => discovery.folders.list(dirname(path)).streams.get(basename(path)) ?? [],
-    );
-    onTotal(files.reduce((sum, { path }) => sum + (statSync(path, { throwIfNoEntry: false })?.size ?? 0), 0));
-  }
+  await new Discovery(reading, (found) => streams.push(found)).add(inputs);
+  return streams;
+}
 
+/** Each stream's bytes on disk, rolled files included. */
+export function sizesOf(streams: readonly Found[]): number[] {
+  const folders = new Folders();
+  return streams.map(({ path }) =>
+    folders.filesOf(path).reduce((sum, file) => sum + (statSync(file.path, { throwIfNoEntry: false })?.size ?? 0), 0),
+  );
+}
+
+/** Reads stored logs to their ends. */
+export async function readOnce(streams: readonly Found[], reading: Reading): Promise<void> {
+  const { outlet, signal, tally } = reading;
+  const folders = new Folders();
   let committed = tally.bytes;
   const commit = async (): Promise<void> => {
     await outlet.commit();
@@ -34,7 +35,7 @@ export async function readOnce(
     const feeds = await outlet.open<FileCursor>(group.map(({ path }) => `file:${path}`));
     for (const found of group) {
       // Shifted, so that a finished stream's state is freed at the next commit.
-      const source = new FileSource(found.path, found.place, feeds.shift()!, discovery.folders, reading);
+      const source = new FileSource(found.path, found.place, feeds.shift()!, folders, reading);
       try {
         while (!signal.aborted && !(await source.read(COMMIT_BYTES)).atEnd) await commit();
         if (!signal.aborted) source.settle();

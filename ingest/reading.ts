@@ -26,6 +26,8 @@ export class ReadTally {
   streams = 0;
   readonly skipped = new Set<string>();
   readonly withInvalidBytes = new Set<string>();
+  /** Why each path could not be read. */
+  readonly failures = new Map<string, string>();
 }
 
 class Unreadable extends UserError {}

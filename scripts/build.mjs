@@ -10,7 +10,7 @@ const outdir = process.argv[2] ?? `${root}dist`;
 rmSync(outdir, { recursive: true, force: true });
 await build({
   absWorkingDir: root,
-  entryPoints: ["cli/sparktail.ts"],
+  entryPoints: ["cli/sparktail.ts", "cli/ingest-thread.ts"],
   outdir,
   bundle: true,
   splitting: true,

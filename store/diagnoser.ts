@@ -16,7 +16,10 @@ export class Diagnoser {
   /** Told of each run as it is stored. */
   onRun?: (run: Doc<"runs">) => void;
   onRunGone?: (run: string) => void;
-  private readonly dirty = new Set<string>();
+  /** The runs whose verdicts are out of date. */
+  readonly dirty = new Set<string>();
+  /** Another diagnoser will be given those runs, so this one only notes them. */
+  deferring = false;
   private readonly loader: EvidenceLoader;
 
   constructor(
@@ -44,7 +47,7 @@ export class Diagnoser {
   async update(): Promise<Move[]> {
     const { store, dirty } = this;
     const moved: Move[] = [];
-    while (dirty.size > 0) {
+    while (dirty.size > 0 && !this.deferring) {
       const runs = [...dirty].slice(0, RUNS_AT_ONCE);
       await store.refresh("facts", "tasks", "incidents");
       const facts = await loadFacts(store, is("spark.run.id", ...runs));

@@ -12,7 +12,7 @@ const DIAGNOSE_MS = 10_000;
 /** A few lines that look logged may be anything. */
 export const MIN_UNKNOWN_LINES = 3;
 
-class EventTally {
+export class EventTally {
   onUnknownLayout?: (path: string) => void;
   events = 0;
   exceptions = 0;

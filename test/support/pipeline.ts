@@ -3,7 +3,7 @@ import { mkdirSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Traces } from "../../enrich/traces.ts";
 import { Heads } from "../../ingest/heads.ts";
-import { readOnce } from "../../ingest/read-once.ts";
+import { findStreams, readOnce } from "../../ingest/read-once.ts";
 import { ReadTally } from "../../ingest/reading.ts";
 import { Redactor } from "../../ingest/redact.ts";
 import { Diagnoser } from "../../store/diagnoser.ts";
@@ -42,7 +42,7 @@ export function pipelineOf(
 
 export async function ingest(store, paths, settings?) {
   const { indexer, reading, failures } = pipelineOf(store, settings);
-  await readOnce([paths].flat(), reading);
+  await readOnce(await findStreams([paths].flat(), reading), reading);
   await indexer.finish();
   return { failures, read: reading.tally, stored: indexer.tally };
 }
