@@ -42,6 +42,11 @@ export class Clock {
     return this.lastTime;
   }
 
+  /** The last stamp would keep the read that it was cut from. */
+  forgetStamp(): void {
+    this.lastStamp = "";
+  }
+
   private convert(text: string): number | undefined {
     const { state } = this;
     const stamp = parseStamp(text, this.formats);

@@ -1,4 +1,5 @@
 import type { LogRecord } from "../ingest/record.ts";
+import { detached } from "../ingest/strings.ts";
 import { idOf, type LogEvent } from "./event.ts";
 import type { DumpContext } from "./python-dumps.ts";
 import { closeWhere, sight } from "./series.ts";
@@ -30,7 +31,7 @@ export function describeJvmThread(
   if (task) (event.details ??= {})["spark.task.candidates"] = [task.id];
   if (thread.torn || (!task && !name)) return;
 
-  const holder = task ? `task ${task.id}` : `thread ${name}`;
+  const holder = task ? `task ${task.id}` : detached(`thread ${name}`);
   if (task || isWaiting(wait)) {
     const fingerprint = event.stack!["stack.fingerprint"]!;
     sight(

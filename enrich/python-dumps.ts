@@ -97,6 +97,11 @@ export class PythonDumps {
     this.bound(Infinity);
   }
 
+  held(): LogEvent[] {
+    const { group, cutOff, pairing } = this.state;
+    return [group?.members.map(({ event }) => event), cutOff, pairing.burst?.held].flatMap((some) => some ?? []);
+  }
+
   /** Returns the time of a dump that states none. */
   header({ text }: LogRecord, event: LogEvent): number | undefined {
     const { state, context } = this;

@@ -1,6 +1,6 @@
 /** Follows Spark's own messages about jobs, stages, tasks and shutting down. */
 import type { Fields } from "../index-templates/fields.ts";
-import { toInteger } from "../ingest/strings.ts";
+import { detached, toInteger } from "../ingest/strings.ts";
 import type { TaskName } from "./event.ts";
 import { endTask, newTasks, startTask, type Task, type TasksState, type TaskState } from "./tasks.ts";
 
@@ -67,7 +67,7 @@ function close(
   reason?: string,
 ): Task | undefined {
   const task = endTask(state.tasks, name, by, time, how);
-  if (task) task.reason = reason?.slice(0, 200).toWellFormed();
+  if (task) task.reason = reason && detached(reason.slice(0, 200).toWellFormed());
   return task;
 }
 
@@ -139,7 +139,7 @@ const HANDLERS: [message: RegExp, handle: Handler][] = [
   ],
   [
     /^Initialized BlockManager: BlockManagerId\(driver, ([^,]+, \d+)/,
-    (state, [, own]) => void (state.ownManager = own),
+    (state, [, own]) => void (state.ownManager = detached(own!)),
   ],
   [
     /^Removed TaskSet (\d+)\.(\d+)/,

@@ -2,6 +2,7 @@
 import type { Fields } from "../index-templates/fields.ts";
 import { PROBE_HEADER, PROBE_THREAD } from "../ingest/grammar.ts";
 import type { LogRecord } from "../ingest/record.ts";
+import { detachFields } from "../ingest/strings.ts";
 import { candidateFields } from "./attribution.ts";
 import type { ClockState } from "./clock.ts";
 import { conditionOf } from "./conditions.ts";
@@ -92,6 +93,11 @@ export class Session {
     }
     if (timed || kind === "dump-header") this.sawLife(this.clock.now);
     this.emit(event);
+  }
+
+  /** Events that wait for the rest of their dump let go of the read that they were cut from. */
+  detachHeld(): void {
+    this.python.held().forEach(detachFields);
   }
 
   flush(): void {

@@ -7,6 +7,7 @@ import { LEVEL } from "../ingest/pattern.ts";
 import type { Ending, Piece, Place } from "../ingest/piece.ts";
 import { newReassembly, Reassembler, type ReassemblyState } from "../ingest/reassembler.ts";
 import type { LogRecord } from "../ingest/record.ts";
+import { detachFields } from "../ingest/strings.ts";
 import { Clock, type ClockState, DAY } from "./clock.ts";
 import { indexDay, type LogEvent } from "./event.ts";
 import { FACT_FORMAT, type SessionFact } from "./facts.ts";
@@ -126,6 +127,8 @@ export class SparkStream {
     if (fresh === "") return;
     state.offset = offset + text.length;
     this.reassembler.push(fresh, cut);
+    this.clock.forgetStamp();
+    this.session.detachHeld();
   }
 
   /** The documents that are final. For a checkpoint, `everything` adds running tasks and the session's fact. */
@@ -206,7 +209,7 @@ export class SparkStream {
     if (isAnotherSession(state.session.said, news, state.session.scheduler.tasks.started > 0))
       this.nextSession(undefined);
     const { said, origin } = state.session;
-    for (const [key, value] of Object.entries(news))
+    for (const [key, value] of Object.entries(detachFields(news)))
       Object.assign(said, { [key]: said[key as keyof Identity] ?? value });
     if (origin) this.setOrigin(origin["spark.session"]!);
   }

@@ -1,6 +1,7 @@
 import { nextStep, type Phase, RUNS } from "./grammar.ts";
 import type { Heads } from "./heads.ts";
 import { type LogRecord, unprefixed } from "./record.ts";
+import { detachFields } from "./strings.ts";
 
 const MAX_RECORD_CHARS = 1_000_000;
 
@@ -60,6 +61,7 @@ export class Reassembler {
       at = end;
     }
     this.complete();
+    if (state.open) detachFields(state.open);
     if (cut && state.open) state.open.split = state.cut = true;
     state.position += text.length;
     this.text = this.carried = "";
