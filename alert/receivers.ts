@@ -1,3 +1,4 @@
+import { unescape } from "node:querystring";
 import { hexHash } from "../ingest/hash.ts";
 import { codeOf, UserError } from "../ingest/errors.ts";
 import type { Alert, Receiver, Status } from "./alert.ts";
@@ -24,7 +25,7 @@ function poster(
   if (!url?.protocol.startsWith("http")) throw new UserError(`--${name} takes an http:// or https:// URL`);
   const headers: Record<string, string> = { "content-type": "application/json" };
   if (url.username)
-    headers.authorization = `Basic ${Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString("base64")}`;
+    headers.authorization = `Basic ${Buffer.from(unescape(`${url.username}:${url.password}`)).toString("base64")}`;
   url.username = url.password = "";
   if (path && !url.pathname.endsWith(path)) url.pathname = url.pathname.replace(/\/$/, "") + path;
 

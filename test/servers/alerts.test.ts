@@ -247,6 +247,17 @@ describe("delivery", () => {
     expect(once.stderr + watcher.stderr + watcher.stdout).not.toContain("s3cr3tpath");
   });
 
+  test.each([
+    ["p%40ss", "p@ss"],
+    ["100%sure", "100%sure"],
+  ])("the password %s in a receiver's URL is sent as %s", async (written, meant) => {
+    const { store } = await stored({ [EXECUTOR]: HANG });
+    const sent = [];
+    const { url } = await startReceiver(({ headers }) => void sent.push(headers.authorization));
+    await run(["watch", "--once", "--webhook", url.replace("//", `//me:${written}@`), ...store]);
+    expect(sent).toEqual([`Basic ${btoa(`me:${meant}`)}`]);
+  });
+
   test("log text can't ping a channel", async () => {
     const error = "ValueError: <!channel> <@U1> @here <https://evil.example|click> & *bold*";
     const { watch } = await stored({
