@@ -41,7 +41,10 @@ function evidenceOf(
   within: number,
 ): [words: string, fields: Fields<"incidents">] {
   const sites = [...new Set(all.map(describeStack))];
-  const advice = [...new Set(all.flatMap((series) => adviceFor(series, version)))];
+  // What several sites share comes last, after each one's own fix.
+  const advice = all
+    .flatMap((series) => adviceFor(series, version))
+    .filter((line, index, lines) => !lines.includes(line, index + 1));
   const series = all.reduce((a, b) => (b.count > a.count ? b : a));
   if (sites.length > 1) {
     const wait = all.every((each) => each.wait === series.wait) ? series.wait : undefined;

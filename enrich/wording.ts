@@ -65,5 +65,7 @@ export function faultName(event: Fields<"events">): string {
   if (!event["error.type"])
     return `${event["stack.runtime"] === "jvm" ? "a JVM" : "a Python"} thread ${stackName(event, event["stack.wait"])}`;
   const where = siteName(event);
-  return where ? `${event["error.type"]} in ${where}` : event["error.type"];
+  if (where) return `${event["error.type"]} in ${where}`;
+  // A worker that dies leaves only the JVM's EOFException.
+  return event["spark.condition"] ? `${event["error.type"]} (${event["spark.condition"]})` : event["error.type"];
 }

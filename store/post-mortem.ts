@@ -17,6 +17,7 @@ const DESCRIBING = [
   "stack.through",
   "error.type",
   "error.message",
+  "spark.condition",
 ] as const;
 
 export type Trend = "new" | "gone" | "rising" | "falling" | "steady" | "unknown";

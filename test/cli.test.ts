@@ -185,6 +185,16 @@ describe("queries", () => {
     expect(await rows("show", `${HANG}/13`, ...store)).toMatchObject([{ incident: { verdict: "stuck" } }]);
   });
 
+  test("a worker that died with no traceback is named as a crash", async () => {
+    const crash =
+      line(1, "Executor", "Exception in task 0.0 in stage 1.0 (TID 7)", "ERROR") +
+      "org.apache.spark.SparkException: Python worker exited unexpectedly (crashed)\n\tat org.apache.spark.A.b(A.scala:1)\n" +
+      "Caused by: java.io.EOFException\n\tat java.base/java.io.DataInputStream.readInt(DataInputStream.java:398)\n";
+    const flags = ["--store", join(scratch(), "s.db")];
+    await sparktail("ingest", writeTree({ stderr: crash }), ...flags);
+    expect((await sparktail("stacks", ...flags)).stdout).toContain("java.io.EOFException (worker-crash)");
+  });
+
   test("runs, tasks, stacks and diff", async () => {
     expect(await rows("runs", "--name", "load-orders", ...store)).toMatchObject(
       Array(2).fill({ outcome: "failed", "tasks.failed": 10 }),

@@ -27,6 +27,16 @@ const verdicts = async (stderr, others?) =>
 const hung = (name) => () => waitingIn(name);
 const SIBLINGS = quickTasks(10, 20);
 
+test("tasks that can't be told apart get each site's fix, and then the safety net", async () => {
+  const inChild = () => pythonThread(["/usr/lib/python3.11/subprocess.py", 550, "run"], ["/app/job.py", 30, "convert"]);
+  const { incidents } = await judge(running(0, 1) + running(0, 2) + SIBLINGS + rounds(5, 90, hung("call"), inChild));
+  expect(incidents[0].advice.map((each) => /requests|subprocess|killOnIdleTimeout/.exec(each)[0])).toEqual([
+    "requests",
+    "subprocess",
+    "killOnIdleTimeout",
+  ]);
+});
+
 describe("one long task among quick siblings", () => {
   test("is stuck with an unchanged wait", async () => {
     expect(await verdicts(running(0, 1) + SIBLINGS + rounds(5, 90, hung("call"), idle))).toEqual(["stuck 1 call"]);
