@@ -21,5 +21,7 @@ const server = createServer((request, response) => {
     response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(reply));
   });
 });
+// The benchmark is busy for minutes while it makes a load, and would not notice a closed connection.
+server.keepAliveTimeout = 0;
 server.listen(0, "127.0.0.1", () => process.send(server.address().port));
 process.on("disconnect", () => process.exit());
