@@ -36,6 +36,15 @@ export class Checkpoint {
     return keys.map((key) => new Checkpoint(key, stored.get(Checkpoint.idOf(key)), versioner));
   }
 
+  /** Whether another process has written any of these since this one did. */
+  static async anySuperseded(sink: Sink, checkpoints: readonly Checkpoint[]): Promise<boolean> {
+    const stored = await sink.get(
+      "checkpoints",
+      checkpoints.map(({ id }) => id),
+    );
+    return checkpoints.some(({ id, version }) => (stored.get(id)?.version ?? 0) > version);
+  }
+
   /** What was loaded; once only. */
   read<T>(): T | undefined {
     const { body } = this;

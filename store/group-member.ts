@@ -29,6 +29,8 @@ export class GroupMember {
   private queue: Promise<void> = Promise.resolve();
   private failure: unknown;
   private stopped = false;
+  /** Another consumer has written the checkpoint of one of its partitions. */
+  private ousted = false;
   private reclaimAt = Infinity;
   private committedAt = 0;
   private readonly uncommitted = new Map<number, number>();
@@ -36,7 +38,13 @@ export class GroupMember {
   constructor(
     private readonly kafka: KafkaClient,
     private readonly settings: MemberSettings,
-  ) {}
+  ) {
+    settings.indexer.isStillOwner = async (): Promise<boolean> => {
+      const held = [...this.readers.values()].map(({ checkpoint }) => checkpoint);
+      if (settings.checkpoints) this.ousted ||= await Checkpoint.anySuperseded(settings.checkpoints, held);
+      return !this.ousted;
+    };
+  }
 
   get lag(): number {
     return [...this.readers.values()].reduce(
@@ -121,10 +129,11 @@ export class GroupMember {
       if (offset < low) settings.onExpired(reader.partition, low - offset);
       reader.offset = reader.savedOffset = offset < low || offset > high ? low : offset;
       kafka.seek(reader.partition, reader.offset);
-      await reader.start();
     }
     this.readers = new Map(readers.map((reader) => [reader.partition, reader]));
+    // The partitions' checkpoints tell a former owner to stop, so they are written before any stream's is read.
     await this.commit(false, true);
+    for (const reader of this.readers.values()) await reader.start();
   }
 
   private async take(partition: number, messages: Incoming[], next: number, isStale: () => boolean): Promise<void> {
@@ -142,13 +151,11 @@ export class GroupMember {
     if (!urgent && !readers.every(this.isCaughtUp) && now - this.committedAt < BACKLOG_COMMIT_MS / 3) return;
     for (const reader of readers) reader.tick(now, this.isCaughtUp(reader), ending);
     await indexer.commit();
-    checkpoints?.put(
-      "checkpoints",
-      readers.flatMap((reader) => reader.nextCheckpoint() ?? []),
-    );
+    // Once ousted it has held documents back, so no partition may move past them.
+    checkpoints?.put("checkpoints", this.ousted ? [] : readers.flatMap((reader) => reader.nextCheckpoint() ?? []));
     const superseded = await checkpoints?.flush();
     this.committedAt = Date.now();
-    if (superseded?.size) {
+    if (this.ousted || superseded?.size) {
       // Usually the partition has a new owner. If it is still ours, a former owner was slow to take it, and we take it back.
       this.drop();
       this.reclaimAt = Date.now() + RECLAIM_MS;
@@ -172,6 +179,7 @@ export class GroupMember {
   private drop(): void {
     for (const reader of this.readers.values()) reader.release();
     this.readers.clear();
+    this.ousted = false;
     this.uncommitted.clear();
   }
 }

@@ -41,6 +41,11 @@ export class EventTally {
 /** Takes pieces from any source, and keeps a store's events, checkpoints and verdicts level with them. */
 export class Indexer implements Outlet {
   readonly tally = new EventTally();
+  /**
+   * Asked once the checkpoints are stored. A process that took the sources over before then has not seen what they name
+   * as provisional, and would never take it back.
+   */
+  isStillOwner = async (): Promise<boolean> => true;
   private readonly feeds = new Set<StreamFeed<unknown>>();
   private readonly changed = new Set<StreamFeed<unknown>>();
   private moves: Move[] = [];
@@ -85,12 +90,14 @@ export class Indexer implements Outlet {
     const { sink, diagnoser } = this;
     const feeds = [...this.changed];
     this.changed.clear();
-    const due = feeds.some(({ isSettling }) => isSettling) || Date.now() - this.diagnosedAt > DIAGNOSE_MS;
+    const settling = feeds.some(({ isSettling }) => isSettling);
+    const due = settling || Date.now() - this.diagnosedAt > DIAGNOSE_MS;
     if (feeds.length > 0) {
       await this.each(feeds, (feed) => feed.writeFinal());
       for (const move of this.moves.splice(0)) await diagnoser?.move(move);
       const superseded = await this.each(feeds, (feed) => feed.writeCheckpoint());
-      await this.each(feeds, (feed) => feed.writeProvisional(superseded.has(feed.checkpoint?.id ?? "")));
+      const ousted = settling && !(await this.isStillOwner());
+      await this.each(feeds, (feed) => feed.writeProvisional(ousted || superseded.has(feed.checkpoint?.id ?? "")));
     }
     if (due) await this.diagnose();
     for (const feed of feeds) if (feed.released) this.feeds.delete(feed);

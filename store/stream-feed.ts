@@ -210,7 +210,10 @@ export class StreamFeed<Cursor> implements Feed<Cursor> {
   }
 
   private retract(refs: Ref[]): void {
-    this.sink.remove(refs);
+    // Where the stream has moved on, the removal outranks a write that an earlier process still has on its way.
+    const positions = new Set([...this.streams.values()].map(({ state }) => state.reassembly.position));
+    const isPast = ({ collection, version }: Ref): boolean => collection !== "tasks" && !positions.has(version);
+    this.sink.remove(refs.map((ref) => (isPast(ref) ? { ...ref, version: ref.version + 1 } : ref)));
     // A young stream's session changes its key, and with it any run that was named after it.
     for (const { collection, id } of refs) if (collection === "facts") this.observer.onRetract(id);
   }
