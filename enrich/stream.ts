@@ -100,6 +100,8 @@ export class SparkStream {
   private readonly clock: Clock;
   private session: Session;
   private output = newOutput();
+  /** From here on, the text is a line with no end yet. */
+  private unfinishedAt = Infinity;
   private today = { number: NaN, name: "" };
 
   constructor(
@@ -145,6 +147,7 @@ export class SparkStream {
     const { state } = this;
     if (readAt !== undefined) state.readAt = Math.max(state.readAt ?? 0, readAt);
     const copy = new SparkStream(JSON.parse(JSON.stringify(state)) as StreamState, this.settings);
+    copy.unfinishedAt = state.reassembly.position;
     for (const piece of tail) copy.push(piece);
     copy.reassembler.flush();
     copy.closeSession(readAt === undefined);
@@ -177,10 +180,8 @@ export class SparkStream {
 
   private route(record: LogRecord): void {
     const { state } = this;
-    const news = identify(record.text);
-    if (news) this.learn(news);
-    else if (state.session.said.role === "driver" && showsRestart(state.session.scheduler, record.text))
-      this.nextSession("driver");
+    // Half an ID looks like another application's, and ending or renaming a run can't be taken back.
+    if (record.start < this.unfinishedAt) this.recognise(record);
     if (state.session.origin) return this.enrich(record);
 
     state.prelude.push(record);
@@ -192,6 +193,13 @@ export class SparkStream {
       state.prelude.length >= (said.version ? DRIVER_PRELUDE_RECORDS : PRELUDE_RECORDS) ||
       record.start - state.prelude[0]!.start > PRELUDE_CHARS;
     if (identified || full) this.endPrelude();
+  }
+
+  private recognise({ text }: LogRecord): void {
+    const { said, scheduler } = this.state.session;
+    const news = identify(text);
+    if (news) this.learn(news);
+    else if (said.role === "driver" && showsRestart(scheduler, text)) this.nextSession("driver");
   }
 
   private nextSession(role: Identity["role"]): void {

@@ -53,8 +53,7 @@ export class Indexer implements Outlet {
   private chore: { everyMs: number; due: number; work(): Promise<void> } | undefined;
   private readonly observer: FeedObserver = {
     onEvents: (events, unknownLines, path) => this.tally.add(events, unknownLines, path),
-    onFact: (fact) => this.diagnoser?.touch(fact.run),
-    onRetract: (session) => this.diagnoser?.touch(`unknown-${session}`),
+    onFacts: (run) => this.diagnoser?.touch(run),
     onMove: (move) => this.moves.push(move),
     onChange: (feed) => this.changed.add(feed),
   };

@@ -14,19 +14,22 @@ import type { Ending, Feed, Piece } from "../ingest/piece.ts";
 import type { Checkpoint } from "./checkpoints.ts";
 import { FINAL, type Ref, refOf, type Sink } from "./store.ts";
 
+/** A fact names the run that it was stored under. */
+type ProvisionalRef = Ref & { run?: string };
+
 interface Saved<Cursor> {
   cursor?: Cursor;
   streams: Record<string, StreamState>;
   /** What was stored before it was sure. Any of it that doesn't come again is taken back. */
-  provisional: Ref[];
+  provisional: ProvisionalRef[];
 }
 
 /** Told of all that a feed hands to the store. */
 export interface FeedObserver {
   onEvents(events: readonly LogEvent[], unknownLines: number, path: string): void;
-  onFact(fact: SessionFact): void;
+  /** The facts of this run have changed. */
+  onFacts(run: string): void;
   onMove(move: Move): void;
-  onRetract(session: string): void;
   onChange(feed: StreamFeed<unknown>): void;
 }
 
@@ -57,7 +60,7 @@ export class StreamFeed<Cursor> implements Feed<Cursor> {
   heartbeatMs: number | undefined;
   released = false;
   private readonly streams = new Map<string, SparkStream>();
-  private provisional: Map<string, Ref>;
+  private provisional: Map<string, ProvisionalRef>;
   private ending: Ending | undefined;
   /** Text has come since the last checkpoint, and since the last settling. */
   private unsaved = false;
@@ -124,6 +127,8 @@ export class StreamFeed<Cursor> implements Feed<Cursor> {
     const { ending } = this;
     const tail = JSON.stringify(ending?.tail ?? []);
     for (const piece of ending?.tail ?? []) this.stream(piece);
+    // A young stream may turn out to be of another run than its provisional fact said.
+    for (const { run } of this.provisional.values()) if (run !== undefined) this.observer.onFacts(run);
     if (this.unsaved) for (const stream of this.streams.values()) this.store(stream, stream.take(true));
     if (!ending) return;
 
@@ -144,7 +149,7 @@ export class StreamFeed<Cursor> implements Feed<Cursor> {
       const refs = [
         ...output.events.map((event) => eventRef(event, version)),
         ...taskRefs(output.tasks),
-        ...output.facts.map((fact) => refOf("facts", factDoc(fact))),
+        ...output.facts.map((fact) => ({ ...refOf("facts", factDoc(fact)), run: fact.run })),
       ];
       for (const ref of refs) this.provisional.set(refKey(ref), ref);
       if (this.grown)
@@ -214,13 +219,11 @@ export class StreamFeed<Cursor> implements Feed<Cursor> {
     const positions = new Set([...this.streams.values()].map(({ state }) => state.reassembly.position));
     const isPast = ({ collection, version }: Ref): boolean => collection !== "tasks" && !positions.has(version);
     this.sink.remove(refs.map((ref) => (isPast(ref) ? { ...ref, version: ref.version + 1 } : ref)));
-    // A young stream's session changes its key, and with it any run that was named after it.
-    for (const { collection, id } of refs) if (collection === "facts") this.observer.onRetract(id);
   }
 
   private putFacts(facts: SessionFact[]): void {
     this.sink.put("facts", facts.map(factDoc));
-    for (const fact of facts) this.observer.onFact(fact);
+    for (const fact of facts) this.observer.onFacts(fact.run);
   }
 
   private noteSession(stream: SparkStream, fact: SessionFact | undefined): void {

@@ -145,6 +145,29 @@ test("ingesting any prefixes and then the whole equals ingesting the whole", asy
   );
 });
 
+test.each(["with app ID app-20270102153956-00", "events/app-20270102153956-00"])(
+  "a driver's log that ends at %s neither ends nor renames its run",
+  async (end) => {
+    const tree = treeOf("hang-wheel-skew-3.5");
+    const length = tree["driver.log"].indexOf(end) + end.length;
+    expect(length).toBeGreaterThan(end.length);
+    const store = memoryStore();
+    const folder = writeTree({ ...tree, "driver.log": tree["driver.log"].slice(0, length) });
+    await ingest(store, folder);
+    await ingest(store, writeTree(tree, folder));
+    expect(await contents(store)).toEqual(await whole(tree));
+  },
+);
+
+test("a young log that goes on to name its application leaves no run of --app behind", async () => {
+  const text = treeOf("hang-http-3.5")["driver.log"];
+  const store = memoryStore();
+  const folder = writeTree({ "driver.log": text.slice(0, text.indexOf("\n") + 1) });
+  await ingest(store, folder, { app: "given" });
+  await ingest(store, writeTree({ "driver.log": text }, folder), { app: "given" });
+  expect(await contents(store)).toEqual(await whole({ "driver.log": text }));
+});
+
 test("a run whose files grow in any order ends with the verdicts of one read", async () => {
   await fc.assert(
     fc.asyncProperty(
