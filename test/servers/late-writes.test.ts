@@ -20,7 +20,7 @@ async function expectOnlyTheWhole(store) {
 }
 
 /** Holds up the first write of a stream's checkpoint. */
-async function gate(mayGoOn = (_) => true) {
+async function gate(mayGoOn = () => true) {
   const state = { reached: false, open: false };
   const proxy = await faultyProxy(url, async ({ isBulk, body }) => {
     if (state.reached && !mayGoOn(body.toString())) return { status: 503 };

@@ -70,7 +70,6 @@ describe.skipIf(!inject("searchUrl"))("into a search server", () => {
   });
 
   test("a signal stops them, and the same command adds the rest", async () => {
-    let command;
     const proxy = await faultyProxy(
       url,
       ({ isBulk }) => void (isBulk && !command.child.killed && command.child.kill()),
@@ -80,7 +79,7 @@ describe.skipIf(!inject("searchUrl"))("into a search server", () => {
     const logs = writeTree(
       Object.fromEntries(["a", "b", "c"].map((name) => [`${name}.log`, line(0, name, "x".repeat(2000)).repeat(6000)])),
     );
-    command = start(["ingest", logs, "--store", proxy.url, "--index-prefix", prefix, ...THREADS]);
+    const command = start(["ingest", logs, "--store", proxy.url, "--index-prefix", prefix, ...THREADS]);
     expect(await command.exited).toBe(1);
     expect(command.stderr).toContain("stopped before the end");
     await proxy.close();
