@@ -1,5 +1,5 @@
 import { type FSWatcher, statSync, watch } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Discovery, type Found } from "./discovery.ts";
 import { codeOf, UserError } from "./errors.ts";
@@ -168,8 +168,8 @@ export class Follower {
     this.awake.delete(followed);
     this.awake.add(followed);
     try {
-      const files = this.discovery.folders.list(dirname(followed.path)).streams.get(basename(followed.path));
-      followed.newest = files?.at(-1)?.path ?? followed.path;
+      const files = this.discovery.folders.filesOf(followed.path);
+      followed.newest = files.at(-1)?.path ?? followed.path;
       followed.signature = signatureOf(followed.newest);
       const { bytes, atEnd } = await source.read(TURN_BYTES);
       if (bytes > 0) {
@@ -179,10 +179,10 @@ export class Follower {
       if (!atEnd) this.due.add(followed);
       else if (this.isSettling(followed, now)) {
         // A deleted log says nothing about the time since.
-        source.settle(files ? now : undefined);
+        source.settle(files.length > 0 ? now : undefined);
         followed.unsettledSince = undefined;
         followed.settledAt = now;
-        if (!files) this.release(followed);
+        if (files.length === 0) this.release(followed);
       }
     } catch (error) {
       if (codeOf(error) === "ENOENT") followed.signature = "";

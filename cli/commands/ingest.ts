@@ -7,7 +7,7 @@ import { addOptions, count, option } from "../options.ts";
 import { addSourceOptions, checkPaths, type SourceOptions, Sources } from "../sources.ts";
 import { elasticAddress } from "../stores.ts";
 
-export type IngestOptions = IndexingOptions & SourceOptions & { threads?: number };
+type IngestOptions = IndexingOptions & SourceOptions & { threads?: number };
 
 export function define(command: Command): void {
   addOptions(addSourceOptions(command), "Reading:", [
