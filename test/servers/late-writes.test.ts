@@ -83,6 +83,8 @@ describe.skipIf(!url)("a half line stays away", () => {
     nextGate.open = true;
 
     expect(await next.exited).toBe(0);
+    // The former owner may have won the partition back before it was killed, which leaves the rest to whoever comes next.
+    expect(await consume({ url }, "--until-idle").exited).toBe(0);
     await expectOnlyTheWhole(store);
     for (const each of [formerGate, nextGate]) each.close();
   });
